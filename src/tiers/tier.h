@@ -37,6 +37,13 @@ struct Files {
   std::vector<channel::LabelledPaths> labels;
 };
 
+/// An unpacked image. Nothing changes the folder while the run lasts. It holds only folders, files and symbolic links,
+/// all readable by every user, but it lies in the private state directory. Its links are hostile: follow none.
+struct Image {
+  channel::HostTree folder;
+  std::string digest;  ///< "sha256:" and 64 hex digits. Equal digests mean equal files, so it can key a cache.
+};
+
 /// A sandbox, in terms that no tier owns.
 struct Spec {
   policy::Sandbox sandbox;
@@ -48,6 +55,9 @@ struct Spec {
 
   /// If set, it is called once with the empty workspace, before anything else is put there.
   std::function<Result<>(int folder)> fill_workspace;
+
+  /// If set, it takes the place of the view of the host's /usr.
+  std::optional<Image> root;
 };
 
 /// A policy key that cannot be applied here.

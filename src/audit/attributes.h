@@ -58,6 +58,16 @@ inline constexpr std::string_view kApprovalId = "sandbox.approval.id";
 inline constexpr std::string_view kApprovalKinds = "sandbox.approval.kinds";
 inline constexpr std::string_view kApprover = "sandbox.approval.by";
 
+// Saves and restores.
+inline constexpr std::string_view kWorkspace = "sandbox.workspace.name";
+inline constexpr std::string_view kSnapshot = "sandbox.workspace.snapshot";
+inline constexpr std::string_view kLabels = "sandbox.labels";
+inline constexpr std::string_view kChecks = "sandbox.restore.checks";
+inline constexpr std::string_view kDependencies = "sandbox.restore.dependencies";
+inline constexpr std::string_view kAdvisories = "sandbox.restore.advisories";
+inline constexpr std::string_view kFilesChanged = "sandbox.workspace.files_changed";
+inline constexpr std::string_view kFilesLeftOut = "sandbox.workspace.files_left_out";
+
 // Effects.
 inline constexpr std::string_view kStatus = "http.response.status_code";
 inline constexpr std::string_view kBytesSent = "sandbox.bytes_sent";

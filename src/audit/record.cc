@@ -30,6 +30,8 @@ std::string_view to_string(Action action) {
     case Action::kCredentialRevoke: return "credential:revoke";
     case Action::kGitPush: return "git:push";
     case Action::kFileRead: return "fs:read";
+    case Action::kWorkspaceSave: return "workspace:save";
+    case Action::kWorkspaceRestore: return "workspace:restore";
   }
   std::unreachable();
 }

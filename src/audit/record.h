@@ -33,6 +33,8 @@ enum class Action {
   kCredentialIssue,
   kGitPush,
   kFileRead,
+  kWorkspaceSave,
+  kWorkspaceRestore,
   kCredentialRevoke,
   kMaxValue = kCredentialRevoke
 };

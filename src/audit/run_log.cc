@@ -92,6 +92,15 @@ Result<> RunLog::write_start(const RunStart& start) {
   return {};
 }
 
+Result<> RunLog::preface(const std::function<Result<>(Writer&)>& write) {
+  Writer writer(fd(), handover(), clock_);
+  TRY(write(writer));
+  TRY(writer.flush());
+  handed_over_ = writer.position();
+  head_ = TRY(read_range(fd(), 0, head_.size() + writer.bytes()));
+  return {};
+}
+
 Handover RunLog::handover() const { return {identity_, handed_over_, request_key_.clone()}; }
 
 void RunLog::warm_up() const { signer_->warm_up(); }

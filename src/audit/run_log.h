@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -53,6 +54,9 @@ class RunLog {
 
   /// Answers the broker's request for a checkpoint. Refuses a position that is not past the last one signed.
   Result<Checkpoint> sign(const Position& position);
+
+  /// Adds records of the supervisor's own. Only before handover().
+  Result<> preface(const std::function<Result<>(Writer&)>& write);
 
   /// Takes the chain back, for records of the supervisor's own between the broker's end and finish(). Flush the
   /// Writer before that.

@@ -42,6 +42,7 @@ Finished Broker::serve(Fd channel_socket) {
   gateway_.shut_down();
   const auto flushed = log_.flush();
   Finished finished{decider_.summary(), error_};
+  if (auto allowed = decider_.judge_save(); !allowed) finished.summary.save_refusal = std::move(allowed.error());
   if (!flushed) finished.summary.audit_error = flushed.error().message;
   return finished;
 }

@@ -44,12 +44,16 @@ struct MemoryTree {
 /// What is at the target already, made a mount of its own so that it can be more or less writable than its parent.
 struct SameTree {};
 
+/// The folders of the sandbox's own whose content can outlive it.
+enum class OwnFolder { kWorkspace, kHome, kMaxValue = kHome };
+
 struct Mount {
   std::string target;
   std::variant<HostTree, PassedTree, MemoryTree, SameTree> source;
   bool writable = false;
   bool hosts_files = false;  ///< The content is the host's, so no mount point may be made in it.
   bool granted = false;      ///< Others may have put anything in it, sockets included.
+  std::optional<OwnFolder> filled_as;  ///< Pause, once it is mounted, until the supervisor has filled it.
 };
 
 struct GeneratedFile {
@@ -83,7 +87,6 @@ struct ProcessLimits {
 struct ContainerPlan {
   std::string host_name;
   std::string workspace;
-  bool fill_workspace = false;  ///< Pause, once the workspace is mounted, until the supervisor has filled it.
   std::vector<Mount> mounts;    ///< Each comes after those that it lies in.
   std::vector<GeneratedFile> files;
   std::vector<GeneratedLink> links;
@@ -96,13 +99,15 @@ struct ContainerPlan {
   Transfer transfer;
 };
 
-/// Comes with the workspace's folder. The supervisor answers WorkspaceFilled.
-struct WorkspaceMounted {};
-struct WorkspaceFilled {};
+/// Comes with the folder, on a mount of its own that has nothing mounted in it. The supervisor answers FolderFilled.
+struct FolderMounted {
+  OwnFolder which;
+};
+struct FolderFilled {};
 struct ContainerReady {
   std::vector<std::string> unmatched_labels;
 };
 
-using SetUpReport = std::variant<WorkspaceMounted, ContainerReady, Error>;
+using SetUpReport = std::variant<FolderMounted, ContainerReady, Error>;
 
 }  // namespace sandboxctl::channel

@@ -40,7 +40,16 @@ Decider::Decider(policy::Network network, Limits limits, audit::Writer& log, con
              clock),
       limits_(std::move(limits)),
       log_(log),
-      clock_(clock) {}
+      clock_(clock) {
+  const KeptWorkspace& kept = behaviour_.workspace;
+  labels_ = kept.labels;
+  if (kept.restored) judge_.note({.action = Action::kWorkspaceRestore, .workspace = kept.name}, false);
+}
+
+Decision<> Decider::judge_save() {
+  hooks_.poll_reads();
+  return judge_.would_allow({.action = Action::kWorkspaceSave, .workspace = behaviour_.workspace.name});
+}
 
 Decision<> Decider::process_exec(const Exec& exec, const Consent* consent) {
   hooks_.poll_reads();

@@ -52,6 +52,13 @@ struct Permit {
   std::vector<rules::Case> refs;                      ///< Of the push that it carries, if rules judge those.
 };
 
+/// The run's workspace. The supervisor records its restore and its save.
+struct KeptWorkspace {
+  std::string name;                 ///< Empty if it is not kept.
+  bool restored = false;            ///< Whether there was a snapshot.
+  std::vector<std::string> labels;  ///< Those of the snapshot, which the sandbox holds from the start.
+};
+
 /// The parts of a policy that judge what the workload runs and reads.
 struct Behaviour {
   policy::Execution execution;
@@ -61,6 +68,7 @@ struct Behaviour {
   std::string sandbox_name;
   std::string run;
   policy::Approvals approvals;
+  KeptWorkspace workspace;
 };
 
 /// What an approver is told of a request beyond its head.
@@ -127,6 +135,9 @@ class Decider {
   /// Call it before any of an upstream's bytes reach the sandbox, which then holds the labels of the permit's routes.
   /// `status` is that of an HTTP reply, which is the request's `response` in the history.
   void note_reply(const Permit& permit, unsigned status = 0);
+
+  /// What the rules say of workspace:save, at the end of the run. It records nothing.
+  Decision<> judge_save();
 
   /// Where whoever holds a request or a connection open enters its permit, to hear when it no longer stands.
   OpenPermits& open_permits() { return open_permits_; }

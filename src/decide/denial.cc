@@ -37,6 +37,9 @@ std::string_view to_string(Reason reason) {
     case Reason::kRuleNotMet: return "rule_not_met";
     case Reason::kRuleError: return "rule_error";
     case Reason::kUnreadableInput: return "unreadable_input";
+    case Reason::kSnapshotDamaged: return "snapshot_damaged";
+    case Reason::kMaliciousPackage: return "malicious_package";
+    case Reason::kRestoreFailed: return "restore_failed";
     case Reason::kInvalidName: return "invalid_name";
     case Reason::kInvalidPath: return "invalid_path";
     case Reason::kMalformedRequest: return "malformed_request";

@@ -46,6 +46,9 @@ enum class Reason {
   kRuleNotMet,
   kRuleError,
   kUnreadableInput,
+  kSnapshotDamaged,
+  kMaliciousPackage,
+  kRestoreFailed,
 
   // Built-in checks.
   kInvalidName,
@@ -128,6 +131,7 @@ struct Summary {
   std::vector<std::string> labels;       ///< The first kMaxKinds that the sandbox acquired.
   std::vector<std::string> budgets_hit;  ///< Their keys: "tokens_max".
   std::string budget_use;                ///< As Ledger::describe_use() gives it.
+  std::optional<Denial> save_refusal;    ///< Why the rules do not let the workspace be saved, if they do not.
 };
 
 }  // namespace sandboxctl::decide

@@ -29,6 +29,7 @@ struct Intent {
   const Exec* exec = nullptr;  // Its arguments go into the keyed hash only.
   std::string_view file;
   std::string_view label;
+  std::string_view workspace;
   std::string_view cause = "allowed_by_policy";
   const rules::Value* body = nullptr;
   const Consent* consent = nullptr;

@@ -72,6 +72,8 @@ rules::SandboxAction rule_action(audit::Action action) {
     case audit::Action::kHttpRequest: return rules::kHttpRequest;
     case audit::Action::kGitPush: return rules::kGitPush;
     case audit::Action::kCredentialIssue: return rules::kCredentialIssue;
+    case audit::Action::kWorkspaceSave: return rules::kWorkspaceSave;
+    case audit::Action::kWorkspaceRestore: return rules::kWorkspaceRestore;
     case audit::Action::kCredentialRevoke: break;  // The supervisor records it, and nothing decides it.
   }
   invariant_broken("an action that rules know", __FILE_NAME__, __LINE__);
@@ -106,6 +108,7 @@ RuleInput rule_input(const Intent& intent, const rules::Engine& engine) {
   text("capability", intent.capability);
   add("lease_seconds", [&] { return Value::integer(intent.lease_seconds); });
   text("label", intent.label);
+  text("workspace", intent.workspace);
   text("program", exec.program);
   text("name", exec.program.substr(exec.program.rfind('/') + 1));
   add("args", [&] { return set_of_texts(arguments); });

@@ -56,10 +56,9 @@ Result<> set_sysctls(int proc) {
 Result<std::vector<LabelQueue>> build_root(ContainerPlan& plan, std::deque<Fd> trees, Link& supervisor) {
   Root root = TRY(Root::make(plan));
   TRY(set_sysctls(TRY(root.mount_proc_and_dev()).get()));
-  TRY(root.mount_trees(std::move(trees), [&](int workspace) -> Result<> {
-    Fd folder = TRY(open_beneath(workspace, "", O_RDONLY | O_DIRECTORY));
-    TRY(supervisor.send(channel::SetUpReport(channel::WorkspaceMounted{}), std::move(folder)));
-    TRY(supervisor.receive<channel::WorkspaceFilled>());
+  TRY(root.mount_trees(std::move(trees), [&](channel::OwnFolder which, Fd folder) -> Result<> {
+    TRY(supervisor.send(channel::SetUpReport(channel::FolderMounted{which}), std::move(folder)));
+    TRY(supervisor.receive<channel::FolderFilled>());
     return {};
   }));
   TRY(root.generate_files());

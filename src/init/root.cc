@@ -121,12 +121,14 @@ Result<Fd> Root::mount_tree(const Mount& mount, std::deque<Fd>& passed) {
   return tree;
 }
 
-Result<> Root::mount_trees(std::deque<Fd> passed, const FillWorkspace& fill) {
+Result<> Root::mount_trees(std::deque<Fd> passed, const Fill& fill) {
   for (const Mount& mount : plan_->mounts) {
     auto tree = mount_tree(mount, passed);
     if (!tree) return fail_within("cannot mount " + mount.target, tree.error());
     ++mounted_;
-    if (plan_->fill_workspace && mount.target == plan_->workspace) TRY(fill(tree->get()));
+    if (mount.filled_as) {
+      TRY(fill(*mount.filled_as, TRY(open_beneath(TRY(copy_tree(tree->get())).get(), "", O_RDONLY | O_DIRECTORY))));
+    }
     if (!mount.writable && !mount.hosts_files) to_seal_.push_back(std::move(*tree));
   }
   return {};

@@ -11,8 +11,8 @@ namespace sandboxctl::init {
 /// The sandbox's file system while it is being built. It starts as an empty tmpfs, so it holds only what is put there.
 class Root {
  public:
-  /// Is given the workspace as soon as it is mounted, before anything is mounted in it.
-  using FillWorkspace = std::function<Result<>(int folder)>;
+  /// Is given a folder as soon as it is mounted, through a second mount in which nothing will ever be mounted.
+  using Fill = std::function<Result<>(channel::OwnFolder which, Fd folder)>;
 
   /// `plan` outlives the Root.
   static Result<Root> make(const channel::ContainerPlan& plan);
@@ -21,7 +21,7 @@ class Root {
   Result<Fd> mount_proc_and_dev();
 
   /// `passed` holds a tree for each PassedTree of the plan, in order.
-  Result<> mount_trees(std::deque<Fd> passed, const FillWorkspace& fill);
+  Result<> mount_trees(std::deque<Fd> passed, const Fill& fill);
   Result<> generate_files();
 
   /// Makes this the root of the process, and detaches the host's file system from the namespace.

@@ -13,7 +13,7 @@
 namespace sandboxctl::policy {
 namespace {
 
-constexpr std::array<std::string_view, 4> kApprovalKindNames{"network_expansion", "publish", "route", "command"};
+constexpr std::array<std::string_view, 5> kApprovalKindNames{"network_expansion", "publish", "persistent_write", "route", "command"};
 
 void warn_of_routes_to_webhook(const ServiceUrl& webhook, int line, Draft& draft) {
   const auto reaches = [&](const auto& rule) {
@@ -38,6 +38,7 @@ Result<> read_approvals(const Node& document, Draft& draft) {
   for (const Node& kind : document["execution"]["require_approval_for"].children) {
     if (kind.text == "network_expansion") out.network_expansion = draft.origin(kind.line);
     if (kind.text == "publish") out.publish = draft.origin(kind.line);
+    if (kind.text == "persistent_write") out.persistent_write = draft.origin(kind.line);
   }
   const Node& section = document["approvals"];
   out.timeout_seconds = number_in(section["timeout_seconds"]).value_or(out.timeout_seconds);
@@ -56,12 +57,10 @@ void apply_ask_flag(Policy& policy) {
 Result<> apply_approve_flag(Policy& policy, std::string_view argument) {
   std::vector<ApprovalKind> ahead = policy.approvals.ahead;
   for (const std::string_view name : split(argument, ',')) {
-    // No save waits in this release, so there is nothing to answer.
-    if (name == "persistent_write") continue;
     const auto* const found = std::ranges::find(kApprovalKindNames, name);
     if (found == kApprovalKindNames.end()) {
       return fail(strf("--approve: '{}' is not a kind of approval", excerpt(name)),
-                  "write network_expansion, publish, route or command");
+                  "write network_expansion, publish, persistent_write, route or command");
     }
     ahead.push_back(static_cast<ApprovalKind>(found - kApprovalKindNames.begin()));
   }

@@ -14,6 +14,7 @@ namespace sandboxctl::policy {
 enum class ApprovalKind {
   kNetworkExpansion,
   kPublish,
+  kPersistentWrite,
   kRoute,    ///< `approval: required` on a route.
   kCommand,  ///< `approval: required` on a command.
   kMaxValue = kCommand,
@@ -26,6 +27,7 @@ std::string_view to_string(ApprovalKind kind);
 struct Approvals {
   std::optional<Origin> network_expansion;  ///< Where it is required, if it is.
   std::optional<Origin> publish;
+  std::optional<Origin> persistent_write;
   uint64_t timeout_seconds = 120;
   std::optional<ServiceUrl> webhook;
   bool person_attached = false;     ///< --ask.

@@ -16,6 +16,7 @@
 #include "policy/budgets.h"
 #include "policy/credentials.h"
 #include "policy/origin.h"
+#include "policy/persistence.h"
 
 namespace sandboxctl::policy {
 
@@ -240,6 +241,7 @@ struct Policy {
   std::optional<RulesFile> rules;
   Approvals approvals;
   Budgets budgets;
+  Persistence persistence;
   std::vector<UnenforcedKey> unenforced;  ///< Each key once, at its first use.
   /// Absolute paths of the files, existing or not, that belong to the policy: itself, its rules and its lock file.
   std::vector<std::string> own_files;

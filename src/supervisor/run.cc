@@ -146,10 +146,13 @@ class Run {
     environment_ = std::move(made.environment);
     tiers::Spec spec{policy_.sandbox, view_.files, std::move(made.files), std::move(made.links), network_, transfer_};
     if (view_.project) {
-      spec.fill_workspace = [this](int workspace) -> Result<> {
-        const auto notes = TRY(copy_project(view_, policy_.sandbox.workspace, workspace));
-        outcome_.notes.insert(outcome_.notes.end(), notes.begin(), notes.end());
-        return {};
+      spec.fill = [this](channel::OwnFolder, Fd workspace) -> Result<> {
+        const auto copy = [&]() -> Result<> {
+          const auto notes = TRY(copy_project(view_, policy_.sandbox.workspace, workspace.get()));
+          outcome_.notes.insert(outcome_.notes.end(), notes.begin(), notes.end());
+          return {};
+        };
+        return ids_.sandbox ? confine::make_files_as(*ids_.sandbox, copy) : copy();
       };
     }
     const channel::ContainerReady ready = TRY(sandbox_->launch(spec, std::move(inits_channel_)));

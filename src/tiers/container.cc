@@ -13,7 +13,6 @@
 #include "base/beneath.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "confine/privileges.h"
 #include "tiers/container_plan.h"
 #include "tiers/host_rules.h"
 #include "tiers/user_namespace.h"
@@ -97,7 +96,8 @@ Result<channel::HostTree> Container::make_workspace_folder() {
 Result<channel::ContainerPlan> Container::make_plan(const Spec& spec) {
   ContainerFacts facts{.cgroup_limits_processes = cgroup_.limits("pids")};
   facts.root = TRY(survey_host_root());
-  if (!spec.sandbox.workspace.max_bytes) facts.workspace_folder = TRY(make_workspace_folder());
+  facts.workspace_folder = spec.workspace_folder;
+  if (!spec.sandbox.workspace.max_bytes && !spec.workspace_folder) facts.workspace_folder = TRY(make_workspace_folder());
   return plan_container(spec, facts);
 }
 
@@ -124,21 +124,24 @@ Result<> Container::send_plan(channel::ContainerPlan plan, int program) {
 
 Result<channel::ContainerReady> Container::await_ready(const Spec& spec) {
   for (;;) {
-    const auto report = link_->receive<channel::SetUpReport>();
+    auto report = link_->receive<channel::SetUpReport>();
     if (!report) return Failure(cause_of_loss());
     if (const auto* ready = std::get_if<channel::ContainerReady>(&report->message)) return *ready;
     if (const auto* error = std::get_if<Error>(&report->message)) return Failure(explained(*error));
 
-    if (!spec.fill_workspace || !report->descriptor) return fail("init did not hand over the workspace");
-    const auto fill = [&] { return spec.fill_workspace(report->descriptor.get()); };
-    TRY(host_.sandbox_id ? confine::make_files_as(*host_.sandbox_id, fill) : fill());
-    if (!link_->send(channel::WorkspaceFilled{})) return Failure(cause_of_loss());
+    if (!spec.fill || !report->descriptor) return fail("init did not hand over the workspace");
+    TRY(spec.fill(std::get<channel::FolderMounted>(report->message).which, std::move(report->descriptor)));
+    if (!link_->send(channel::FolderFilled{})) return Failure(cause_of_loss());
   }
 }
 
 // When PID 1 dies the kernel kills the rest of its namespace, and PID 1 cannot be reaped until they are all gone.
 void Container::kill() {
   if (init_) init_->send_signal(SIGKILL);
+}
+
+void Container::await_death() {
+  if (init_) init_->wait();
 }
 
 Error Container::cause_of_loss() {

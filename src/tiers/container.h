@@ -17,6 +17,7 @@ class Container final : public Sandbox {
   Result<channel::ContainerReady> launch(const Spec& spec, Fd channel) override;
   std::vector<std::string> limits_hit() const override { return cgroup_.limits_hit(); }
   void kill() override;
+  void await_death() override;
   Error cause_of_loss() override;
 
  private:

@@ -125,7 +125,6 @@ Result<channel::ContainerPlan> plan_container(const Spec& spec, const ContainerF
   channel::ContainerPlan plan{
       .host_name = host_name_for(spec.sandbox.name),
       .workspace = workspace.path,
-      .fill_workspace = static_cast<bool>(spec.fill_workspace),
       .mounts = own_mounts(facts),
       .links = facts.root.links,
       .denied = spec.files.denied,
@@ -144,6 +143,10 @@ Result<channel::ContainerPlan> plan_container(const Spec& spec, const ContainerF
   } else {
     CHECK(workspace.max_bytes.has_value());
     put_mount(plan.mounts, {workspace.path, memory_tree(*workspace.max_bytes, 0755), true});
+  }
+  for (Mount& mount : plan.mounts) {
+    if (spec.fills_home && mount.target == kHome) mount.filled_as = channel::OwnFolder::kHome;
+    if (spec.fill && mount.target == workspace.path) mount.filled_as = channel::OwnFolder::kWorkspace;
   }
   TRY(add_grants(plan, spec.files.grants));
 

@@ -53,8 +53,14 @@ struct Spec {
   channel::NetworkPlan network;
   channel::Transfer transfer;
 
-  /// If set, it is called once with the empty workspace, before anything else is put there.
-  std::function<Result<>(int folder)> fill_workspace;
+  /// A folder of the host to use as the workspace, which outlives the sandbox. Only without max_bytes.
+  std::optional<channel::HostTree> workspace_folder;
+
+  /// If set, it is called once with the workspace, and with `fills_home` once with HOME, before anything else is put
+  /// there. It may keep the descriptor, to read the folder after sync_files(). Under root it makes files as the
+  /// sandbox's id by itself.
+  std::function<Result<>(channel::OwnFolder which, Fd folder)> fill;
+  bool fills_home = false;
 
   /// If set, it takes the place of the view of the host's /usr.
   std::optional<Image> root;
@@ -91,8 +97,18 @@ class Sandbox {
   /// The limits that the sandbox has run into, by their last names: "memory_mb".
   virtual std::vector<std::string> limits_hit() const = 0;
 
+  /// Whether the sandbox works on copies of its writable folders, so that the host needs sync_files().
+  virtual bool has_own_copies() const { return false; }
+
+  /// Brings the folders that Spec::fill was given, and writable grants, up to date. It is called on a worker thread for
+  /// each checkpoint, and once more when the command has ended, before kill(). Calls do not overlap.
+  virtual Result<> sync_files() { return {}; }
+
   /// Starts to kill everything in the sandbox.
   virtual void kill() = 0;
+
+  /// After kill(): waits until nothing in the sandbox can write to a file any more.
+  virtual void await_death() = 0;
 
   /// Why init has gone, if it went unasked.
   virtual Error cause_of_loss() = 0;

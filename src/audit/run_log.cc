@@ -71,9 +71,11 @@ Result<std::unique_ptr<RunLog>> RunLog::begin(const StateDirectory& state, const
 Result<> RunLog::write_start(const RunStart& start) {
   CHECK(!start.command.empty());
   Writer writer(fd(), handover(), clock_);
-  writer.queue(Event::kStart, start.waived.empty() ? Severity::kInfo : Severity::kWarning, SpanId::kNone,
+  const bool is_whole = start.waived.empty() && start.warning.empty();
+  writer.queue(Event::kStart, is_whole ? Severity::kInfo : Severity::kWarning, SpanId::kNone,
                {{attr::kPolicyFile, start.policy_file},
                 {attr::kUnenforced, start.waived},
+                {"sandbox.tier.warning", start.warning},
                 {attr::kPorts, start.ports},
                 {attr::kUser, getuid()}});
 

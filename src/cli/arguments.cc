@@ -37,6 +37,8 @@ void describe_run(CLI::App& app, RunCommand& run) {
            "Approve ahead, on record: network_expansion, publish, route or command");
   add_list(app, "--allow-unenforced", "LIST", run.allow_unenforced,
            "Go ahead although these policy keys cannot be enforced. Turns nothing off");
+  app.add_flag("--allow-emulation", run.allow_emulation,
+               "Where KVM does not work, emulate a microVM in software. For tests: it is not a security boundary");
   app.add_flag("--relay", run.relay, "Pass no descriptor out of the sandbox: relay all its streams over the channel");
   app.footer("The command follows `--`:\n  sandboxctl run --policy policy.yaml --project . -- python analyse.py");
 }

@@ -32,6 +32,7 @@ struct RunCommand {
   std::vector<std::string> approve;
   bool ask = false;
   bool relay = false;
+  bool allow_emulation = false;
   std::vector<std::string> command;
 };
 

@@ -18,6 +18,7 @@ constexpr size_t kDenialsShown = 5;
 Result<supervisor::Request> request_for(const RunCommand& command, const Environment& caller) {
   supervisor::Request request{
       .command = command.command, .project = command.project, .audit_path = command.audit, .relay = command.relay};
+  request.allow_emulation = command.allow_emulation;
   policy::Policy& policy = request.policy;
   if (command.policy) policy = TRY(policy::load_policy(*command.policy, caller));
   if (command.tier) TRY(policy::apply_tier_flag(policy, *command.tier));

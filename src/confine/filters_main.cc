@@ -65,6 +65,8 @@ int main(int argc, char** argv) try {
   write_filter(out, "kSandboxRefused", rules::sandbox_refused(), List::kRefused);
   write_filter(out, "kGated", rules::gated(), List::kNotified);
   write_filter(out, "kSetIdRefused", rules::set_id_refused(), List::kRefused);
+  write_filter(out, "kFileServerAllowed", rules::file_server_allowed(), List::kAllowed);
+  write_filter(out, "kFileMirrorAllowed", rules::file_mirror_allowed(), List::kAllowed);
   write_filter(out, "kBrokerAllowed", rules::broker_allowed(), List::kAllowed);
   require(static_cast<bool>(out.flush()), "write the filters");
   return 0;

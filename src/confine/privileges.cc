@@ -90,6 +90,8 @@ Result<> drop_privileges(std::optional<uint32_t> user) { return keep_only(0, use
 
 Result<> drop_privileges_but_tracing() { return keep_only(CAP_TO_MASK(CAP_SYS_PTRACE), std::nullopt); }
 
+Result<> drop_privileges_but_own_files() { return keep_only(CAP_TO_MASK(CAP_DAC_OVERRIDE), std::nullopt); }
+
 Result<> lower_limit(int resource, uint64_t value) {
   rlimit limit{};
   TRY(sys(getrlimit(resource, &limit), "read resource limit {}", resource));

@@ -24,6 +24,10 @@ Result<> drop_privileges(std::optional<uint32_t> user = std::nullopt);
 /// The same, for init, which keeps CAP_SYS_PTRACE in the sandbox's own user namespace for the exec gate.
 Result<> drop_privileges_but_tracing();
 
+/// The same, for a helper in a user namespace of its own. It keeps CAP_DAC_OVERRIDE there, by which it can use its own
+/// user's files whatever their modes, and no other's.
+Result<> drop_privileges_but_own_files();
+
 /// Sets the soft and hard limit to `value`, or to the current hard limit if that is lower.
 Result<> lower_limit(int resource, uint64_t value);
 

@@ -42,6 +42,8 @@ Result<> apply_filter(Filter filter) {
       TRY(load_program(kSandboxAllowed));
       return load_program(kSandboxRefused);
     case Filter::kNoSetIdBits: return load_program(kSetIdRefused);
+    case Filter::kFileServer: return load_program(kFileServerAllowed);
+    case Filter::kFileMirror: return load_program(kFileMirrorAllowed);
     case Filter::kBroker: return load_program(kBrokerAllowed);
   }
   return fail("there is no such system-call filter");

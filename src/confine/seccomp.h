@@ -9,6 +9,8 @@ enum class Filter {
   kSandbox,      ///< For init and the workload.
   kNoSetIdBits,  ///< On top of kSandbox: no file can be made setuid or setgid.
   kBroker,
+  kFileServer,  ///< For the helper that shows files to a microVM.
+  kFileMirror,  ///< For the helper that also takes files back from one.
 };
 
 /// Puts the calling thread, and all that it starts, under the filter for good. Call drop_privileges() first.

@@ -178,4 +178,23 @@ inline std::vector<Rule> broker_allowed() {
   return rules;
 }
 
+/// What the helper that shows files to a microVM may call. It makes no socket and no process, and its mounts and
+/// Landlock decide which files.
+inline std::vector<Rule> file_server_allowed() {
+  return {
+      {"read write pread64 lseek close fcntl sendmsg recvmsg poll ppoll"},
+      {"openat openat2 fstat newfstatat getdents64 readlinkat faccessat2"},
+      {"brk munmap mremap madvise getrandom clock_gettime rt_sigprocmask restart_syscall exit exit_group"},
+      {"mmap mprotect", {lacks(2, PROT_EXEC)}},
+  };
+}
+
+/// The same, for the helper that also takes files back. It can make no file setuid.
+inline std::vector<Rule> file_mirror_allowed() {
+  std::vector<Rule> rules = file_server_allowed();
+  rules.push_back({"pwrite64 ftruncate mkdirat symlinkat linkat unlinkat renameat renameat2 utimensat"});
+  rules.push_back({"fchmod", {lacks(1, S_ISUID)}});
+  return rules;
+}
+
 }  // namespace sandboxctl::confine::rules

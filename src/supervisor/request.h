@@ -22,6 +22,7 @@ struct Request {
   std::vector<ForwardedPort> ports;
   bool relay = false;                   ///< Pass no descriptor out of the sandbox, even where the tier could.
   std::array<int, 3> streams{0, 1, 2};  ///< The operator's input, output and errors. They never enter the sandbox.
+  bool allow_emulation = false;
 };
 
 }  // namespace sandboxctl::supervisor

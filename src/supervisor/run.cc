@@ -82,7 +82,8 @@ class Run {
     issuer_.emplace(
         TRY(credentials::Issuer::create(policy_.credentials, writable.for_host_commands(caller_), clock_, minter_)));
     upstream_ = TRY(gateway::upstream_settings(caller_, policy_.network, may_expand()));
-    sandbox_ = TRY(tiers::make_sandbox(policy_.sandbox.tier, {caller_, state_, programs_, id.str(), ids_.sandbox}));
+    sandbox_ = TRY(tiers::make_sandbox(policy_.sandbox.tier,
+                                       {caller_, state_, programs_, id.str(), ids_.sandbox, request_.allow_emulation}));
     auto waived = TRY(admit_unenforced(policy_.unenforced, sandbox_->reserve(policy_), request_.waivers));
     ports_ = TRY(Ports::listen(request_.ports));
     std::vector<std::string> forwarded;
@@ -97,7 +98,8 @@ class Run {
                                      policy_.file,
                                      std::move(waived),
                                      request_.command,
-                                     std::move(forwarded)},
+                                     std::move(forwarded),
+                                     sandbox_->warning()},
                                     clock_));
     return {};
   }
@@ -193,6 +195,7 @@ class Run {
     control_.reset();
     issuer_->cancel();
     if (broker_) broker_->ask_to_finish();
+    if (!sandbox_->warning().empty()) outcome_.notes.push_back(sandbox_->warning());
     outcome_.limits = sandbox_->limits_hit();
     sandbox_->kill();
     const auto finished = broker_ ? broker_->await_finished() : broker::Finished{};

@@ -81,6 +81,8 @@ struct Host {
 
   /// When root starts the run: a host id that no account has, for the sandbox to run as.
   std::optional<uint32_t> sandbox_id;
+
+  bool allow_emulation = false;  ///< A virtual machine may be emulated in software, where KVM does not work.
 };
 
 /// One sandbox. Destroying the object kills all in it, waits until none is left, and removes what was made for it.
@@ -90,6 +92,9 @@ class Sandbox {
 
   /// Sets the policy's limits up, and names those that this host cannot apply. Call it before starting any process.
   virtual std::vector<Unenforceable> reserve(const policy::Policy& policy) = 0;
+
+  /// What the operator and the log must be told, if this sandbox is weaker than its tier's name promises.
+  virtual std::string warning() const { return {}; }
 
   /// Starts init, with the far end of the channel, and returns once it is ready for a command.
   virtual Result<channel::ContainerReady> launch(const Spec& spec, Fd channel) = 0;

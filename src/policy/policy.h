@@ -76,6 +76,7 @@ struct Sandbox {
   Workspace workspace;
   Resources resources;
   std::vector<InsideFile> files;
+  std::optional<std::string> image;  ///< A name given to `image import`.
 };
 
 /// One entry of filesystem.allow. Each is readable.

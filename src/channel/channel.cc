@@ -110,11 +110,13 @@ Result<> Channel::receive_frames() {
 }
 
 Result<> Channel::accept(MessageFrame frame, Fd descriptor) {
-  if (descriptor && (side_ != Side::kHost || transfer_ != Transfer::kDescriptors)) {
+  const bool may_pass =
+      transfer_ == Transfer::kDescriptors || (transfer_ == Transfer::kRelayAfterQueues && last_stream_ == 0);
+  if (descriptor && (side_ != Side::kHost || !may_pass)) {
     return broken_protocol("passed a descriptor");
   }
   if (frame.stream) {
-    if (side_ != Side::kHost || transfer_ != Transfer::kRelay) return broken_protocol("opened a relayed stream");
+    if (side_ != Side::kHost || transfer_ == Transfer::kDescriptors) return broken_protocol("opened a relayed stream");
     if (*frame.stream <= last_stream_) return broken_protocol("used a stream's number again");
     last_stream_ = *frame.stream;
     auto ends = make_socket_pair();

@@ -14,7 +14,9 @@ namespace sandboxctl::channel {
 enum class Transfer {
   kDescriptors,  ///< The descriptor itself is passed, so no byte is copied twice. Needs a shared kernel.
   kRelay,        ///< The bytes travel over the channel, with flow control for each stream.
-  kMaxValue = kRelay,
+  /// As kRelay. But the sandbox's files are the host's, so before the first stream their labels' queues may be passed.
+  kRelayAfterQueues,
+  kMaxValue = kRelayAfterQueues,
 };
 
 enum class Side { kInit, kHost };

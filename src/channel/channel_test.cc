@@ -251,6 +251,13 @@ TEST(HostilePeer, CannotUseATransferThatWasNotAgreed) {
   }
 }
 
+TEST(HostilePeer, CanPassAQueueOnlyBeforeTheFirstStream) {
+  Faced host(Side::kHost, Transfer::kRelayAfterQueues);
+  must(host.hear(MessageFrame{"x"}, must(make_pipe()).first));
+  must(host.hear(MessageFrame{"x", 1}));
+  EXPECT_TRUE(fails_with(host.hear(MessageFrame{"x"}, must(make_pipe()).first), "passed a descriptor"));
+}
+
 TEST(HostilePeer, CannotHoldMoreThanTheLimitOfStreams) {
   in_child([] {
     rlimit files{};

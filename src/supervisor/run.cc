@@ -18,6 +18,7 @@
 #include "supervisor/revocation.h"
 #include "supervisor/search_path.h"
 #include "supervisor/writable_grants.h"
+#include "tiers/transfer.h"
 
 namespace sandboxctl::supervisor {
 namespace {
@@ -264,7 +265,7 @@ class Run {
   const Clock& clock_;
   const OwnIds ids_ = choose_ids();
   const channel::NetworkPlan network_ = plan_network(policy_.network);
-  const channel::Transfer transfer_ = request_.relay ? channel::Transfer::kRelay : channel::Transfer::kDescriptors;
+  const channel::Transfer transfer_ = tiers::transfer_on(policy_.sandbox.tier, request_.relay);
 
   // Destroyed from the last upwards, so signals stay held until the sandbox is gone.
   std::unique_ptr<Signals> signals_;

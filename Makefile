@@ -2,7 +2,7 @@
 PYTHON := /usr/bin/python3
 INSTALL := scripts/install-packages
 
-.PHONY: build cedar-reference demo test test-unit test-e2e test-clients test-guest bench lint format clean
+.PHONY: build cedar-reference demo test test-unit test-e2e test-tiers test-clients test-guest bench lint format clean
 
 build:
 	@$(INSTALL) build
@@ -30,8 +30,12 @@ cedar-reference: build
 	cd build/cedar-reference && npm ci --prefer-offline --ignore-scripts --no-audit --no-fund
 
 test-e2e: build cedar-reference
-	@$(INSTALL) lab test
+	@$(INSTALL) lab test gvisor
 	$(PYTHON) -m pytest -q -m 'not heavy' $(PYTEST_FLAGS)
+
+test-tiers: build
+	@$(INSTALL) lab test gvisor
+	$(PYTHON) -m pytest -q -m 'tiers and not heavy' --all-tiers $(PYTEST_FLAGS)
 
 test-clients: build
 	@$(INSTALL) lab test clients
@@ -40,7 +44,7 @@ test-clients: build
 	$(PYTHON) -m pytest -q -m heavy $(PYTEST_FLAGS)
 
 bench: build cedar-reference
-	@$(INSTALL) lab bench
+	@$(INSTALL) lab bench gvisor
 	cmake --build --preset release --target history_bench
 	PYTHONPATH=tests $(PYTHON) -m bench $(BENCH_FLAGS)
 

@@ -8,22 +8,30 @@ import sys
 
 import pytest
 
-from lab import Lab, LabError, Site, Way, scaled
+from lab import Lab, LabError, Site, Way, scaled, tiers
 from lab.lab import PATH
 
 SITE = pytest.StashKey[Site]()
 BACKGROUND = pytest.StashKey[subprocess.Popen]()
 WAYS = {str(way): way for way in (Way(caller, relay) for caller in ("root", "user", "undelegated")
                                   for relay in (False, True))}
+WAYS |= {str(way): way for way in (Way(caller, tier=tier) for caller in ("root", "user", "undelegated")
+                                   for tier in tiers.TIERS[1:])}
 MARKERS = (
     "core: runs in all four ways, and in the guest",
     "once: runs in one way only, for what is slow or does not depend on the way",
+    "tiers(*names, quick=False): with --all-tiers it also runs on these tiers, or on all; if quick, without it too",
     "heavy: uses a large real client, so `make test-clients` runs it and `make test` does not",
     "patient: mostly waits, so it runs in a lab of its own beside the other tests",
     f"ways(*names): runs in just these ways, of {', '.join(WAYS)}",
     "needs(*things): untested on a host without these: 'root', 'cgroups', or a program's name",
 )
 TIMEOUT_SECONDS = 120
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-tiers", action="store_true", help="run each test marked `tiers` on all of its tiers")
+    parser.addoption("--way", choices=WAYS, help="run each test in this way, whatever its markers say")
 
 
 def pytest_configure(config):
@@ -48,17 +56,30 @@ def ways_of(test, site):
     return usual[:1] if test.get_closest_marker("once") else usual
 
 
+def ways_on_other_tiers(test, site, everything):
+    marker = test.get_closest_marker("tiers")
+    if not marker or not (everything or marker.kwargs.get("quick")):
+        return []
+    callers = ["root", "user"] if site.started_by_root else ["user"]
+    # A guest is slow to boot, so there only the quick cut runs as both callers, and only when everything is asked for.
+    both = {"gvisor": everything or marker.kwargs.get("quick"), "microvm": everything and marker.kwargs.get("quick")}
+    return [f"{caller}-{tier}" for tier in marker.args or tiers.TIERS[1:]
+            for caller in (callers if both[tier] and not test.get_closest_marker("once") else callers[:1])]
+
+
 def pytest_generate_tests(metafunc):
     if "way" in metafunc.fixturenames:
-        names = ways_of(metafunc.definition, metafunc.config.stash[SITE])
+        test, site, option = metafunc.definition, metafunc.config.stash[SITE], metafunc.config.option
+        names = [option.way] if option.way else [*ways_of(test, site),
+                                                 *ways_on_other_tiers(test, site, option.all_tiers)]
         metafunc.parametrize("way", [WAYS[name] for name in names], ids=str)
 
 
 def lacking(item, site):
     """What the test needs and this host does not have."""
     needs = [thing for marker in item.iter_markers("needs") for thing in marker.args]
-    if hasattr(item, "callspec") and "way" in item.callspec.params and item.callspec.params["way"].caller == "root":
-        needs.append("root")
+    if way := hasattr(item, "callspec") and item.callspec.params.get("way"):
+        needs += tiers.PROGRAMS[way.tier] + (["root"] if way.caller == "root" else [])
     has = {"root": site.started_by_root, "cgroups": site.has_cgroups}
     return [thing for thing in needs if not (has[thing] if thing in has else shutil.which(thing, path=PATH))]
 

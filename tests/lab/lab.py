@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from . import cgroups, kernel, leaks, processes
+from . import cgroups, kernel, leaks, processes, tiers
 from .authority import CertificateKind
 from .errors import LabError
 from .mocks import Connection, Handler, Mock, UdpMock
@@ -33,12 +33,15 @@ Argument = str | bytes | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Way:
-    """Who calls sandboxctl, and whether `run` gets --relay. "undelegated" is an ordinary user with no cgroup."""
+    """Who calls sandboxctl, on which tier, and whether `run` gets --relay. "undelegated" is a user with no cgroup."""
 
     caller: Literal["root", "user", "undelegated"]
     relay: bool = False
+    tier: tiers.Tier = "container"
 
     def __str__(self) -> str:
+        if self.tier != "container":
+            return f"{self.caller}-{self.tier}"
         return f"{self.caller}-{'relay' if self.relay else 'direct'}"
 
 
@@ -249,10 +252,17 @@ class Lab:
         self._watched.append(process)
         return process
 
+    def tier_flags(self, tier: tiers.Tier) -> list[str]:
+        """The flags that choose a tier, which is made ready for the caller."""
+        tiers.prepare(self, tier)
+        return tiers.FLAGS[tier]
+
     def run_arguments(self, *command: Argument, policy: Policy | Path | str | Document | None = None,
                       flags: Sequence[Argument] = ()) -> list[Argument]:
         """What follows `sandboxctl` to run the command in this lab's way."""
         arguments: list[Argument] = ["run", "--relay"] if self.way.relay else ["run"]
+        if "--tier" not in flags:
+            arguments += self.tier_flags(self.way.tier)
         if isinstance(policy, (str, dict)):
             policy = self.policy(policy)
         if policy:

@@ -68,6 +68,8 @@ int main(int argc, char** argv) try {
   write_filter(out, "kFileServerAllowed", rules::file_server_allowed(), List::kAllowed);
   write_filter(out, "kFileMirrorAllowed", rules::file_mirror_allowed(), List::kAllowed);
   write_filter(out, "kBrokerAllowed", rules::broker_allowed(), List::kAllowed);
+  write_filter(out, "kParserAllowed", rules::parser_allowed(), List::kAllowed);
+  write_filter(out, "kUnpackerAllowed", rules::unpacker_allowed(), List::kAllowed);
   require(static_cast<bool>(out.flush()), "write the filters");
   return 0;
 } catch (const std::exception& error) {

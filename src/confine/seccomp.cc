@@ -45,6 +45,8 @@ Result<> apply_filter(Filter filter) {
     case Filter::kFileServer: return load_program(kFileServerAllowed);
     case Filter::kFileMirror: return load_program(kFileMirrorAllowed);
     case Filter::kBroker: return load_program(kBrokerAllowed);
+    case Filter::kParser: return load_program(kParserAllowed);
+    case Filter::kUnpacker: return load_program(kUnpackerAllowed);
   }
   return fail("there is no such system-call filter");
 }

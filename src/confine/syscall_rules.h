@@ -197,4 +197,23 @@ inline std::vector<Rule> file_mirror_allowed() {
   return rules;
 }
 
+/// What the parser of a hostile lock file may call. It opens nothing.
+inline std::vector<Rule> parser_allowed() {
+  return {
+      {"write brk munmap mremap madvise futex sigaltstack rt_sigprocmask rt_sigreturn restart_syscall exit exit_group"},
+      {"mmap mprotect", {lacks(2, PROT_EXEC)}},
+  };
+}
+
+/// What the unpacker of images may call. Landlock decides which files. It makes no socket, process or special file,
+/// and changes no mode or owner, in which Landlock has no say.
+inline std::vector<Rule> unpacker_allowed() {
+  std::vector<Rule> rules = parser_allowed();
+  rules.push_back({"read pread64 pwrite64 lseek close fcntl fstat newfstatat getdents64 ftruncate getrandom"});
+  rules.push_back({"openat2 readlinkat mkdirat symlinkat linkat unlinkat renameat renameat2"});
+  rules.push_back({"openat", {lacks(2, O_ACCMODE | O_CREAT | O_TRUNC)}});  // Listing a folder.
+  rules.push_back({"utimensat", {is(1, 0)}});                              // futimens.
+  return rules;
+}
+
 }  // namespace sandboxctl::confine::rules

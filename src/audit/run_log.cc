@@ -69,7 +69,6 @@ Result<std::unique_ptr<RunLog>> RunLog::begin(const StateDirectory& state, const
 }
 
 Result<> RunLog::write_start(const RunStart& start) {
-  CHECK(!start.command.empty());
   Writer writer(fd(), handover(), clock_);
   const bool is_whole = start.waived.empty() && start.warning.empty();
   writer.queue(Event::kStart, is_whole ? Severity::kInfo : Severity::kWarning, SpanId::kNone,
@@ -80,15 +79,18 @@ Result<> RunLog::write_start(const RunStart& start) {
                 {attr::kUser, getuid()}});
 
   const std::vector<std::string_view> words(start.command.begin(), start.command.end());
-  command_span_ = writer.new_span();
-  TRY(writer.write(Event::kDecision, Severity::kInfo, command_span_,
-                   {{attr::kAction, to_string(Action::kProcessExec)},
-                    {attr::kVerdict, "allow"},
-                    {attr::kReason, "operator_command"},
-                    {attr::kRule, "command line"},
-                    {attr::kProgram, words.front()},
-                    {attr::kArgumentCount, words.size()},
-                    {attr::kRequestHash, writer.request_hash(Action::kProcessExec, words)}}));
+  if (!words.empty()) {
+    command_span_ = writer.new_span();
+    writer.queue(Event::kDecision, Severity::kInfo, command_span_,
+                 {{attr::kAction, to_string(Action::kProcessExec)},
+                  {attr::kVerdict, "allow"},
+                  {attr::kReason, "operator_command"},
+                  {attr::kRule, "command line"},
+                  {attr::kProgram, words.front()},
+                  {attr::kArgumentCount, words.size()},
+                  {attr::kRequestHash, writer.request_hash(Action::kProcessExec, words)}});
+  }
+  TRY(writer.flush());
   handed_over_ = writer.position();
   head_ = TRY(read_range(fd(), 0, writer.bytes()));
   return {};
@@ -132,7 +134,7 @@ Result<> RunLog::write_end(const RunOutcome& outcome) {
   const std::string key = TRY(signer_->key_hex());
   Writer writer(fd(), {identity_, taken.position, request_key_.clone()}, clock_);
 
-  if (const auto& status = outcome.command) {
+  if (const auto& status = outcome.command; status && command_span_ != SpanId::kNone) {
     const auto elapsed = std::chrono::duration_cast<std::chrono::microseconds>(clock_.uptime() - began_);
     writer.queue(
         Event::kEffect, Severity::kInfo, command_span_,

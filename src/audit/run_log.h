@@ -20,7 +20,7 @@ struct RunStart {
   std::optional<std::string> path;  ///< --audit. It must not exist yet, not even as a link.
   std::string policy_file;
   std::vector<std::string> waived;   ///< The controls that --allow-unenforced let the run go without.
-  std::vector<std::string> command;  ///< Never empty. Only command[0] is logged: arguments often hold secrets.
+  std::vector<std::string> command;  ///< Empty for none. Only command[0] is logged: arguments often hold secrets.
   std::vector<std::string> ports;    ///< What --port forwards, each as HOST_PORT:PORT.
   std::string warning;               ///< How the sandbox is weaker than its tier's name promises, if it is.
 };

@@ -118,6 +118,12 @@ Result<> Broker::pass_to_init(const channel::ToInit& message) {
     wall_time_ = loop_.after(std::chrono::seconds(*wall_time_seconds_),
                              [this] { stop_on_error(tell_init(channel::KillEverything{})); });
   }
+  if (const auto* task = std::get_if<channel::StartTask>(&message)) {
+    if (const auto admitted = conduct_.admit(*task); !admitted) {
+      const channel::TaskEvent refused{task->id, channel::TaskEnded{.error = admitted.error()}};
+      return tell_supervisor(channel::CommandEvent(refused));
+    }
+  }
   return tell_init(message);
 }
 

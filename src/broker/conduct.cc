@@ -55,6 +55,16 @@ Result<> Conduct::judge_exec(const channel::ExecRequested& request, const decide
   return tell_init_(verdict);
 }
 
+Result<> Conduct::admit(const channel::StartTask& task) {
+  const auto* program = std::get_if<channel::RunProgram>(&task.work);
+  if (!task.operator_id || program == nullptr || program->arguments.empty()) return {};
+  const auto allowed = decider_.process_exec({.program = program->arguments[0],
+                                              .arguments = program->arguments,
+                                              .is_operators = true,
+                                              .typed_by = task.operator_id});
+  return allowed ? Result<>() : fail(allowed.error().message);
+}
+
 Result<> Conduct::on_watch(channel::LabelWatched watched, Fd queue) {
   if (watches_.size() == policy::kMaxLabels) return fail("init watches more labels than a policy can have");
   if (!queue) return fail("a label's queue was lost on its way out of the sandbox", "raise `ulimit -n`");

@@ -20,6 +20,8 @@ class Conduct {
   Conduct& operator=(const Conduct&) = delete;
 
   Result<> on_exec(const channel::ExecRequested& request);
+  /// Puts a command that the operator typed on record. If that cannot be done, the command must not start.
+  Result<> admit(const channel::StartTask& task);
   Result<> on_watch(channel::LabelWatched watched, Fd queue);
   void on_read(const channel::LabelRead& read);
 

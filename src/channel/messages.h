@@ -27,7 +27,8 @@ struct TerminalSettings {
   std::string control_characters;
 };
 
-/// Runs the sandbox's command. When it ends, so does every other process in the sandbox.
+/// Runs the sandbox's command. When it ends, so does every other process in the sandbox. With no arguments there is no
+/// such command: the sandbox waits for tasks, and ends at KillEverything or at a signal that asks for an end.
 struct StartCommand {
   std::vector<std::string> arguments;
   std::vector<std::string> environment;
@@ -62,12 +63,75 @@ struct ExecVerdict {
   std::optional<std::string> refusal;  ///< If it is refused: a line for its standard error.
 };
 
-using ToInit = std::variant<StartCommand, SendSignal, WindowSize, KillEverything, DnsReply, ConnectToPort, ExecVerdict>;
+/// A further command. It starts from the environment and the folder of StartCommand.
+struct RunProgram {
+  std::vector<std::string> arguments;
+  std::vector<std::string> variables;  ///< NAME=VALUE, to add or replace.
+  std::string directory;
+  std::optional<TerminalSettings> terminal;
+  bool errors_with_output = false;
+};
+
+/// Writes a regular file's bytes to the task's output.
+struct ReadFile {
+  std::string path;
+  uint64_t offset = 0;
+  uint64_t most_bytes = 0;
+};
+
+/// Writes the task's input to a regular file, and makes the folders above it.
+struct WriteFile {
+  std::string path;
+  bool append = false;
+};
+
+/// Writes a Listing to the task's output.
+struct ListFolder {
+  std::string path;
+  uint64_t skip = 0;
+  uint64_t most_entries = 0;
+};
+
+struct Listing {
+  struct Entry {
+    std::string name;
+    uint32_t mode = 0;  ///< As lstat gives it, with the type.
+    uint64_t size = 0;
+    int64_t modified = 0;  ///< Seconds since 1970.
+  };
+  std::vector<Entry> entries;  ///< Sorted by name.
+  uint64_t total = 0;          ///< In the whole folder.
+};
+
+/// Done by a process with the workload's rights and no program. A relative path starts at the workspace.
+using FileAction = std::variant<ReadFile, WriteFile, ListFolder>;
+
+/// Starts a task: work beside the sandbox's command, with streams of its own. It is answered with TaskEvents, of which
+/// the last is TaskEnded. What a task leaves running stays until the sandbox ends.
+struct StartTask {
+  uint64_t id = 0;
+  std::variant<RunProgram, FileAction> work;
+  /// The host's user who typed the command, which is then admitted as typed. Without one it is judged as any exec is.
+  std::optional<uint32_t> operator_id;
+};
+
+struct ControlTask {
+  uint64_t id = 0;
+  std::variant<SendSignal, WindowSize, KillEverything> order;  ///< Everything, here, is the task's session.
+};
+
+using ToInit = std::variant<StartCommand, SendSignal, WindowSize, KillEverything, DnsReply, ConnectToPort, ExecVerdict,
+                            StartTask, ControlTask>;
 
 /// Comes with the stream.
 struct StandardStream {
   enum class Kind { kInput, kOutput, kErrors, kTerminal, kMaxValue = kTerminal };
   Kind kind;
+};
+
+/// The kernel has loaded the program, which the exec gate may still refuse.
+struct CommandStarted {
+  int32_t pid = 0;  ///< Inside the sandbox.
 };
 
 struct CommandStopped {};
@@ -79,6 +143,7 @@ struct CommandEnded {
   std::optional<Error> set_up_error;  ///< A control could not be applied to the command, so it never started.
   bool workspace_was_full = false;
   bool open_files_ran_out = false;
+  bool processes_ran_out = false;
 };
 
 /// Answers ConnectToPort. Comes with the stream, unless nothing listens there.
@@ -86,8 +151,23 @@ struct PortConnected {
   uint64_t id = 0;
 };
 
-/// What concerns the command. The broker passes these on to the supervisor.
-using CommandEvent = std::variant<StandardStream, CommandStopped, CommandEnded, PortConnected>;
+struct TaskEnded {
+  ExitStatus status;
+  int exec_errnum = 0;         ///< Not 0 if the program could not be executed.
+  std::optional<Error> error;  ///< Why it could not be started, or why the file action failed.
+  bool output_held = false;    ///< A process that it left running has its output, which may therefore never end.
+};
+
+using TaskNews = std::variant<StandardStream, CommandStarted, CommandStopped, TaskEnded>;
+
+struct TaskEvent {
+  uint64_t id = 0;
+  TaskNews news;
+};
+
+/// What concerns the command and the tasks. The broker passes these on to the supervisor.
+using CommandEvent =
+    std::variant<StandardStream, CommandStopped, CommandEnded, PortConnected, CommandStarted, TaskEvent>;
 
 /// The workload connected to a synthetic address. Comes with the stream.
 struct ConnectionOpened {

@@ -49,13 +49,28 @@ Result<int> landlock_abi() {
   return fail("this kernel has no usable Landlock", "use Linux 6.1 or later, with CONFIG_SECURITY_LANDLOCK");
 }
 
-Result<Landlock> Landlock::make() {
+Result<Landlock> Landlock::make(Reach reach) {
   const int abi = TRY(landlock_abi());
-  RulesetAttributes attributes{.handled_access_fs = (LANDLOCK_ACCESS_FS_REFER << 1) - 1};
-  if (abi >= 3) attributes.handled_access_fs |= kTruncate;
-  if (abi >= 5) attributes.handled_access_fs |= kControlDevice;
-  if (abi >= 6) attributes.scoped = kScopeSocketsAndSignals;
-  if (abi >= kLandlockAbiWithSockets) attributes.handled_access_fs |= kResolveSocket;
+  uint64_t handled = (LANDLOCK_ACCESS_FS_REFER << 1) - 1;
+  if (abi >= 3) handled |= kTruncate;
+  if (abi >= 5) handled |= kControlDevice;
+  if (reach == Reach::kWholeEnclosure) return create(handled, 0);
+  if (abi >= kLandlockAbiWithSockets) handled |= kResolveSocket;
+  return create(handled, abi >= 6 ? kScopeSocketsAndSignals : 0);
+}
+
+Result<> Landlock::enclose() {
+  const int abi = TRY(landlock_abi());
+  if (abi < 6) return {};
+  // Every layer withholds REFER unless it grants it.
+  const uint64_t handled = LANDLOCK_ACCESS_FS_REFER | (abi >= kLandlockAbiWithSockets ? kResolveSocket : 0);
+  Landlock layer = TRY(create(handled, kScopeSocketsAndSignals));
+  TRY(layer.allow(TRY(open_at(AT_FDCWD, "/", O_PATH)).get(), Access::kEverything));
+  return layer.enforce();
+}
+
+Result<Landlock> Landlock::create(uint64_t handled, uint64_t scoped) {
+  const RulesetAttributes attributes{.handled_access_fs = handled, .scoped = scoped};
   // An older kernel accepts the longer struct as long as the fields that it does not know are zero.
   Fd ruleset =
       TRY(sys_fd(syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0), "make a Landlock ruleset"));

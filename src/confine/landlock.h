@@ -23,7 +23,17 @@ class Landlock {
     kEverything,   ///< Apart from making device nodes.
   };
 
-  static Result<Landlock> make();
+  /// Whom signals and connections to Unix sockets may reach, on a kernel that can tell.
+  enum class Reach {
+    kOwnDomain,
+    kWholeEnclosure,  ///< Only for a process beneath one that has called enclose().
+  };
+
+  static Result<Landlock> make(Reach reach = Reach::kOwnDomain);
+
+  /// Withholds from the calling thread, and all that it starts, signals and connections to whatever is not one of them.
+  /// Each enforce() makes a domain of its own, so this is what several of those can share.
+  static Result<> enclose();
 
   /// Allows `access` to the open file, or to the open folder and all below it.
   Result<> allow(int fd, Access access);
@@ -33,6 +43,8 @@ class Landlock {
 
  private:
   Landlock(Fd ruleset, uint64_t handled) : ruleset_(std::move(ruleset)), handled_(handled) {}
+
+  static Result<Landlock> create(uint64_t handled, uint64_t scoped);
 
   Fd ruleset_;
   uint64_t handled_;

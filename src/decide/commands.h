@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 
@@ -17,6 +18,7 @@ struct Exec {
   bool runs_script_for_env = false;        ///< It is the `env` of `#!/usr/bin/env`. What that starts is judged next.
   bool is_operators = false;               ///< The operator's own command, after `env`.
   bool verified = true;                    ///< If not, `program` is only what the caller asked for, and may change.
+  std::optional<uint32_t> typed_by;        ///< For `sandboxctl exec`: the user, and `program` is as typed.
 };
 
 struct CommandMatch {

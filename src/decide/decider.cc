@@ -53,7 +53,9 @@ Decision<> Decider::judge_save() {
 
 Decision<> Decider::process_exec(const Exec& exec, const Consent* consent) {
   hooks_.poll_reads();
-  TRY(conclude({.action = Action::kProcessExec, .exec = &exec, .consent = consent}, match_exec(exec)));
+  Intent intent{.action = Action::kProcessExec, .exec = &exec, .consent = consent};
+  if (exec.typed_by) intent.cause = "operator_command";
+  TRY(conclude(intent, match_exec(exec)));
   return {};
 }
 

@@ -92,6 +92,7 @@ Result<> Decider::record(const Intent& intent, const Decision<Match>& verdict, a
        {attr::kRule, verdict ? verdict->rule : verdict.error().rule},
        {attr::kProgram, exec.program},
        Attribute::unless_zero(attr::kArgumentCount, exec.arguments.size()),
+       exec.typed_by ? Attribute(attr::kUser, *exec.typed_by) : Attribute(attr::kUser, ""),
        {attr::kUnverified, exec.verified ? "" : "traced by another process"},
        {attr::kFile, intent.file},
        {attr::kLabel, intent.label},

@@ -2,7 +2,7 @@
 
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <termios.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +11,8 @@
 
 #include "base/file.h"
 #include "confine/privileges.h"
+#include "init/file_actions.h"
+#include "init/terminal.h"
 
 namespace sandboxctl::init {
 namespace {
@@ -24,26 +26,18 @@ struct StartFailure {
   bool in_exec = false;
 };
 
-/// Gives the new terminal's two sides, the host's first. It becomes the controlling terminal of init's session.
-Result<FdPair> open_terminal(const channel::TerminalSettings& settings) {
-  Fd outer = TRY(open_at(AT_FDCWD, "/dev/pts/ptmx", O_RDWR));
-  const int unlocked = 0;
-  TRY(sys(ioctl(outer.get(), TIOCSPTLCK, &unlocked), "unlock a terminal"));
-  Fd inner = TRY(sys_fd(ioctl(outer.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC), "open a terminal"));
+constexpr size_t kMaxFailureText = 4096;
 
-  termios modes{};
-  TRY(sys(tcgetattr(inner.get(), &modes), "read a terminal's modes"));
-  modes.c_iflag = settings.input_flags;
-  modes.c_oflag = settings.output_flags;
-  modes.c_lflag = settings.local_flags;
-  std::copy_n(settings.control_characters.begin(), std::min<size_t>(settings.control_characters.size(), NCCS),
-              modes.c_cc);
-  TRY(sys(tcsetattr(inner.get(), TCSANOW, &modes), "set a terminal's modes"));
-  const winsize size{settings.size.rows, settings.size.columns};
-  TRY(sys(ioctl(inner.get(), TIOCSWINSZ, &size), "set a terminal's size"));
-  TRY(sys(ioctl(inner.get(), TIOCSCTTY, 0), "take control of a terminal"));
-  return FdPair{std::move(outer), std::move(inner)};
-}
+/// What a child needs to become a command or a task.
+struct Launch {
+  const channel::StartCommand& request;
+  const Restraints& restraints;
+  bool is_task = false;
+  const channel::FileAction* action = nullptr;
+  std::array<Fd, 3> standard;
+  Fd report;
+  FdPair greeting;  // Init's end is the first.
+};
 
 /// Gives the command's 0, 1 and 2, and puts their other ends in `command`.
 Result<std::array<Fd, 3>> open_streams(const channel::StartCommand& request, Command& command) {
@@ -77,53 +71,119 @@ Result<> apply_limits(const Restraints& restraints) {
   return {};
 }
 
+/// Gives a task a session and a group. On a terminal it returns in a further process, and the first stays behind.
+Result<> start_session(Launch& launch) {
+  sigset_t all;
+  sigfillset(&all);
+  TRY(sys(sigprocmask(SIG_SETMASK, &all, nullptr), "block signals"));
+  TRY(sys(setsid(), "start a session"));
+  if (launch.request.terminal) {
+    TRY(take_terminal(launch.standard[0].get()));
+    if (const pid_t child = TRY(sys(fork(), "make the command's process")); child != 0) follow_child(child);
+    TRY(sys(setpgid(0, 0), "start a process group"));
+  }
+  launch.greeting.first.close();
+  TRY(write_all(launch.greeting.second.get(), wire::encode(getpid())));
+  return {};
+}
+
 /// In the child: all that comes before the exec. Only `report` stays open, until the exec closes it.
-Result<> prepare_child(const channel::StartCommand& request, const Restraints& restraints,
-                       const std::array<Fd, 3>& standard, int report) {
-  // With init in the same session and another group, this group is not an orphan, so Ctrl-Z can stop it.
-  TRY(sys(setpgid(0, 0), "start a process group"));
+Result<> prepare_child(Launch& launch) {
+  const channel::StartCommand& request = launch.request;
+  const Restraints& restraints = launch.restraints;
+  if (launch.is_task) {
+    TRY(start_session(launch));
+  } else {
+    // With init in the same session and another group, this group is not an orphan, so Ctrl-Z can stop it.
+    TRY(sys(setpgid(0, 0), "start a process group"));
+  }
   for (int fd = 0; fd < 3; ++fd)
-    TRY(sys(dup2(standard[static_cast<size_t>(fd)].get(), fd), "connect a standard stream"));
+    TRY(sys(dup2(launch.standard[static_cast<size_t>(fd)].get(), fd), "connect a standard stream"));
   if (request.terminal) TRY(sys(tcsetpgrp(STDIN_FILENO, getpid()), "move to the terminal's foreground"));
-  reset_signals();
-  TRY(sys(chdir(request.directory.c_str()), "enter {}", request.directory));
   TRY(confine::drop_privileges());
-  TRY(restraints.file_rights.enforce());
-  const auto kept = static_cast<unsigned>(report);
+  TRY((launch.is_task && restraints.task_rights ? *restraints.task_rights : restraints.file_rights).enforce());
+  TRY(sys(chdir(request.directory.c_str()), "enter {}", request.directory));
+  if (launch.is_task) TRY(read_all(launch.greeting.second.get(), 0));
+  const auto kept = static_cast<unsigned>(launch.report.get());
   TRY(sys(close_range(3, kept - 1, 0), "close descriptors"));
   TRY(sys(close_range(kept + 1, ~0U, 0), "close descriptors"));
+  reset_signals();
   return apply_limits(restraints);
 }
 
-[[noreturn]] void run_child(const channel::StartCommand& request, const Restraints& restraints,
-                            const std::array<Fd, 3>& standard, int report) {
+[[noreturn]] void run_child(Launch& launch) {
   StartFailure failure;
-  if (auto prepared = prepare_child(request, restraints, standard, report); prepared) {
-    auto environment = c_strings(request.environment);
-    environ = environment.data();  // execvp takes its PATH from here.
-    execvp(request.arguments[0].c_str(), c_strings(request.arguments).data());
-    failure = {fail_errno(errno, "run the command").error(), true};
-  } else {
+  if (auto prepared = prepare_child(launch); !prepared) {
     failure.error = prepared.error();
+  } else if (launch.action != nullptr) {
+    const auto done = perform(*launch.action);
+    if (done) _exit(0);
+    failure.error = done.error();
+  } else {
+    auto environment = c_strings(launch.request.environment);
+    environ = environment.data();  // execvp takes its PATH from here.
+    execvp(launch.request.arguments[0].c_str(), c_strings(launch.request.arguments).data());
+    failure = {fail_errno(errno, "run the command").error(), true};
   }
-  std::ignore = write_all(report, wire::encode(failure));
+  if (failure.error.message.size() > kMaxFailureText) failure.error.message.resize(kMaxFailureText);
+  std::ignore = write_all(launch.report.get(), wire::encode(failure));
   _exit(127);
+}
+
+Result<Command> fork_command(Launch launch) {
+  if (launch.request.arguments.empty() && launch.action == nullptr) return fail("there is no command to run");
+  Command command;
+  launch.standard = TRY(open_streams(launch.request, command));
+  if (launch.is_task) {
+    launch.greeting = TRY(make_socket_pair());
+    command.outputs.push_back(TRY(stat_of(launch.standard[1].get())));
+    command.outputs.push_back(TRY(stat_of(launch.standard[2].get())));
+  } else if (command.terminal) {
+    TRY(take_terminal(command.terminal.get()));
+  }
+  FdPair report = TRY(make_pipe());
+  TRY(set_nonblocking(report.first.get()));
+  launch.report = std::move(report.second);
+
+  command.pid = TRY(sys(fork(), "make the command's process"));
+  if (command.pid == 0) run_child(launch);
+
+  // As the child does, so that a signal finds the group whichever comes first.
+  if (!launch.is_task) setpgid(command.pid, 0);
+  command.report = std::move(report.first);
+  command.greeting = std::move(launch.greeting.first);
+  return command;
+}
+
+/// What is there to read now. Another of init's children may hold the far end open for a while yet.
+std::string read_waiting(int fd) {
+  std::string bytes(2 * kMaxFailureText, '\0');
+  bytes.resize(static_cast<size_t>(std::max<ssize_t>(read(fd, bytes.data(), bytes.size()), 0)));
+  return bytes;
 }
 
 }  // namespace
 
 Result<Command> start_command(const channel::StartCommand& request, const Restraints& restraints) {
-  if (request.arguments.empty()) return fail("there is no command to run");
-  Command command;
-  const std::array<Fd, 3> standard = TRY(open_streams(request, command));
-  FdPair report = TRY(make_pipe());
+  return fork_command({request, restraints});
+}
 
-  command.pid = TRY(sys(fork(), "make the command's process"));
-  if (command.pid == 0) run_child(request, restraints, standard, report.second.get());
+Result<Command> start_task(const channel::StartCommand& request, const channel::FileAction* action,
+                           const Restraints& restraints) {
+  return fork_command({request, restraints, true, action});
+}
 
-  setpgid(command.pid, 0);  // As the child does, so that a signal finds the group whichever comes first.
-  command.report = std::move(report.first);
-  return command;
+bool Command::has_started() const {
+  pollfd pipe{.fd = report.get(), .events = POLLIN};
+  int waiting = 0;
+  return poll(&pipe, 1, 0) > 0 && ioctl(report.get(), FIONREAD, &waiting) == 0 && waiting == 0;
+}
+
+pid_t Command::read_greeting() const {
+  const pid_t said = wire::decode<pid_t>(read_waiting(greeting.get())).value_or(0);
+  // Closing would not do: a child that init has made since holds a copy of this end.
+  shutdown(greeting.get(), SHUT_WR);
+  return said;
 }
 
 bool Command::is_starting() const {
@@ -132,7 +192,7 @@ bool Command::is_starting() const {
 }
 
 Result<> Command::read_failure(channel::CommandEnded& ended) const {
-  const std::string said = TRY(read_all(report.get(), 65536));
+  const std::string said = read_waiting(report.get());
   if (said.empty()) return {};
   const auto failure = TRY(wire::decode<StartFailure>(said));
   if (failure.in_exec) {

@@ -71,8 +71,8 @@ Result<std::vector<LabelQueue>> build_root(ContainerPlan& plan, std::deque<Fd> t
 }
 
 /// A second opinion on what the mounts already say. It also covers what they cannot: files reached through /proc.
-Result<Landlock> list_file_rights(const ContainerPlan& plan) {
-  Landlock rights = TRY(Landlock::make());
+Result<Landlock> list_file_rights(const ContainerPlan& plan, Landlock::Reach reach) {
+  Landlock rights = TRY(Landlock::make(reach));
   const auto allow = [&](const std::string& path, Landlock::Access access) -> Result<> {
     const auto place = open_resolved(path, O_PATH);
     if (!place && place.error().errnum == ENOENT) return {};  // Under a mask.
@@ -105,12 +105,14 @@ Result<Surroundings> set_up_container(Link& supervisor) {
   TRY(take_identity(plan));
   CaptureSockets sockets = TRY(set_up_network(plan.network));
   std::vector<LabelQueue> labels = TRY(build_root(plan, std::move(trees), supervisor));
-  Landlock rights = TRY(list_file_rights(plan));
+  Landlock rights = TRY(list_file_rights(plan, Landlock::Reach::kOwnDomain));
+  Landlock task_rights = TRY(list_file_rights(plan, Landlock::Reach::kWholeEnclosure));
   TRY(confine::drop_privileges_but_tracing());
+  TRY(Landlock::enclose());
   TRY(apply_filters(plan));
   Fd execs = TRY(confine::gate_execs());
 
-  return Surroundings{std::move(sockets), {std::move(rights), plan.limits, open_files},
+  return Surroundings{std::move(sockets), {std::move(rights), plan.limits, open_files, std::move(task_rights)},
                       plan.workspace,     plan.transfer,
                       std::move(execs),   std::move(labels)};
 }

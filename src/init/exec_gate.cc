@@ -17,11 +17,11 @@ Result<> ExecGate::on_notification() {
   seccomp_notif notification{};
   if (ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_RECV, &notification) < 0) return {};  // The caller has gone.
   const auto caller = static_cast<pid_t>(notification.pid);
-  if (admits_next_ && caller == admitted_.pid && admitted_.is_starting()) {
+  if (admissions_.is_starting(caller)) {
     answer(notification.id, 0);
     return {};
   }
-  admits_next_ = admits_next_ && caller == admitted_.pid && confine::is_env(program_of(caller));
+  admissions_.before_exec(caller);
 
   // The caller's wait ends only for SIGKILL, so the interrupt takes effect after the exec and not before it.
   constexpr unsigned long kOptions = PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL;
@@ -41,7 +41,7 @@ Result<> ExecGate::ask_untraced(const seccomp_notif& notification) {
     answer(notification.id, ENOENT);
     return {};
   }
-  admits_next_ = false;
+  admissions_.remove(caller);
   return ask({.pid = caller, .program = path, .arguments_cut = true}, notification.id);
 }
 
@@ -62,7 +62,7 @@ Result<> ExecGate::on_stop(pid_t pid, int status) {
   // The kernel names a process after the script, not after its interpreter.
   request.runs_script_for_env = confine::is_env(request.program) &&
                                 read_file(AT_FDCWD, strf("/proc/{}/comm", pid), 64).value_or("env\n") != "env\n";
-  request.is_operators = std::exchange(admits_next_, false) && pid == admitted_.pid;
+  request.is_operators = admissions_.take(pid);
   return ask(std::move(request), std::nullopt);
 }
 

@@ -6,6 +6,7 @@
 
 #include "channel/messages.h"
 #include "confine/listed_programs.h"
+#include "init/admissions.h"
 #include "init/tracee.h"
 
 struct seccomp_notif;
@@ -22,18 +23,9 @@ class ExecGate {
  public:
   using Ask = std::function<Result<>(channel::ExecRequested)>;
 
-  /// The operator's command, which the supervisor has admitted and recorded.
-  struct Admitted {
-    pid_t pid;
-    std::function<bool()> is_starting;  ///< Whether that process still runs init's code.
-  };
-
-  /// `listener` is from confine::gate_execs().
-  ExecGate(Fd listener, confine::ListedPrograms listed, Admitted admitted, Ask ask)
-      : listener_(std::move(listener)),
-        listed_(std::move(listed)),
-        admitted_(std::move(admitted)),
-        ask_(std::move(ask)) {}
+  /// `listener` is from confine::gate_execs(). `admissions` outlives the gate.
+  ExecGate(Fd listener, confine::ListedPrograms listed, Admissions& admissions, Ask ask)
+      : listener_(std::move(listener)), listed_(std::move(listed)), admissions_(admissions), ask_(std::move(ask)) {}
 
   /// Readable when a process waits; then call on_notification().
   int fd() const { return listener_.get(); }
@@ -57,9 +49,8 @@ class ExecGate {
 
   Fd listener_;
   confine::ListedPrograms listed_;
-  Admitted admitted_;
+  Admissions& admissions_;
   Ask ask_;
-  bool admits_next_ = true;  // The operator's command is `env`, or a script for it, and what that starts is meant.
   uint64_t last_id_ = 0;
   std::map<pid_t, Waiting> waiting_;
   std::map<pid_t, Refusal> refused_;

@@ -2,7 +2,6 @@
 
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
-#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,38 +9,19 @@
 #include <csignal>
 #include <list>
 
-#include "base/clock.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "channel/read_watch.h"
 #include "init/capture.h"
 #include "init/exec_gate.h"
+#include "init/limit_watch.h"
 #include "init/ports.h"
+#include "init/tasks.h"
 
 namespace sandboxctl::init {
 namespace {
 
 using channel::CommandEvent;
 using channel::FromInit;
-
-/// The kernel keeps no count of ENOSPC or EMFILE, so those limits are looked at this often.
-constexpr std::chrono::milliseconds kLimitSampling{100};
-
-bool is_full(const std::string& folder) {
-  struct statvfs space{};
-  return statvfs(folder.c_str(), &space) == 0 && (space.f_bavail == 0 || space.f_favail == 0);
-}
-
-/// Descriptors are handed out lowest first, so a process that has the last one has run out.
-bool some_process_has_descriptor(uint64_t number) {
-  const auto proc = open_at(AT_FDCWD, "/proc", O_PATH);
-  const auto entries = proc ? list_directory(proc->get()) : Failure(proc.error());
-  return entries && std::ranges::any_of(*entries, [&](const DirectoryEntry& entry) {
-           struct stat status{};
-           return parse_integer<pid_t>(entry.name).value_or(1) != 1 &&
-                  fstatat(proc->get(), strf("{}/fd/{}", entry.name, number).c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
-         });
-}
 
 std::string_view search_path_in(const std::vector<std::string>& environment) {
   constexpr std::string_view kName = "PATH=";
@@ -62,6 +42,10 @@ Result<> refuse_gated_scripts(const channel::StartCommand& request) {
   return {};
 }
 
+ExitStatus status_of(const siginfo_t& child) {
+  return child.si_code == CLD_EXITED ? ExitStatus{.code = child.si_status} : ExitStatus{.signal = child.si_status};
+}
+
 class Session {
  public:
   Session(Surroundings surroundings, Poller poller)
@@ -80,11 +64,9 @@ class Session {
     TRY(poller_.watch(channel_->fd(), EPOLLIN, [this](uint32_t) { return channel_->service(); }));
     TRY(poller_.watch(lifeline, EPOLLIN, [](uint32_t) -> Result<> { return fail("the supervisor has gone"); }));
 
-    const channel::ProcessLimits& limits = surroundings_.restraints.limits;
-    const bool samples = limits.workspace_is_bounded || limits.open_files;
     for (;;) {
-      TRY(poller_.dispatch(samples ? std::optional(kLimitSampling) : std::nullopt));
-      if (samples && clock_.uptime() - last_sample_ >= kLimitSampling) sample_limits();
+      TRY(poller_.dispatch(limits_.interval()));
+      limits_.sample_if_due(ended_);
     }
   }
 
@@ -118,9 +100,8 @@ class Session {
     return {};
   }
 
-  Result<> watch_execs(confine::ListedPrograms listed, pid_t command) {
-    gate_.emplace(std::move(surroundings_.exec_listener), std::move(listed),
-                  ExecGate::Admitted{command, [this] { return command_ && command_->is_starting(); }},
+  Result<> watch_execs(confine::ListedPrograms listed) {
+    gate_.emplace(std::move(surroundings_.exec_listener), std::move(listed), admissions_,
                   [this](channel::ExecRequested request) -> Result<> {
                     TRY(report_reads());
                     return channel_->send(wire::encode(FromInit(std::move(request))));
@@ -141,28 +122,49 @@ class Session {
   }
 
   Result<> obey(const channel::StartCommand& request) {
-    if (std::exchange(started_, true)) return fail("the command was started already");
-    confine::ListedPrograms listed(request.listed_commands, search_path_in(request.environment), request.directory);
-    auto command = [&]() -> Result<Command> {
+    if (tasks_) return fail("the command was started already");
+    tasks_.emplace(Tasks::Parts{surroundings_.restraints, admissions_, poller_, *channel_}, request);
+    TRY(watch_execs({request.listed_commands, search_path_in(request.environment), request.directory}));
+    const auto launched = [&]() -> Result<> {
       TRY(refuse_gated_scripts(request));
-      return start_command(request, surroundings_.restraints);
+      if (!request.arguments.empty()) command_ = TRY(start_command(request, surroundings_.restraints));
+      return {};
     }();
-    if (!command) {
-      ended_.set_up_error = command.error();
+    if (!launched) {
+      ended_.set_up_error = launched.error();
       return finish();
     }
-    command_ = std::move(*command);
-    TRY(watch_execs(std::move(listed), command_->pid));
+    if (!command_) return report(channel::CommandStarted{});
+    admissions_.add(command_->pid, [this] { return command_ && command_->is_starting(); });
     for (HostStream& stream : command_->streams) {
       TRY(channel_->send(wire::encode(FromInit(CommandEvent(channel::StandardStream{stream.kind}))),
                          std::move(stream.fd), stream.flow));
     }
+    return poller_.watch(command_->report.get(), EPOLLIN, [this](uint32_t) { return announce(); });
+  }
+
+  Result<> announce() {
+    if (!command_ || std::exchange(announced_, true)) return {};
+    poller_.forget(command_->report.get());
+    return command_->has_started() ? report(channel::CommandStarted{command_->pid}) : Result<>();
+  }
+
+  Result<> obey(const channel::StartTask& request) {
+    return tasks_ ? tasks_->start(request) : fail("a task came before the command");
+  }
+
+  Result<> obey(const channel::ControlTask& request) {
+    if (tasks_) tasks_->control(request);
     return {};
   }
 
-  Result<> obey(const channel::SendSignal& request) const {
-    if (command_) kill(request.whole_group ? -command_->pid : command_->pid, request.signal);
-    return {};
+  Result<> obey(const channel::SendSignal& request) {
+    if (command_) {
+      kill(request.whole_group ? -command_->pid : command_->pid, request.signal);
+      return {};
+    }
+    const int signal = request.signal;
+    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT ? finish() : Result<>();
   }
 
   Result<> obey(const channel::WindowSize& request) const {
@@ -172,7 +174,8 @@ class Session {
   }
 
   Result<> obey(channel::KillEverything /*request*/) {
-    sample_limits();
+    if (!command_) return finish();
+    limits_.sample(ended_);
     kill(-1, SIGKILL);
     return {};
   }
@@ -192,19 +195,20 @@ class Session {
   Result<> reap() {
     signalfd_siginfo signal{};
     std::ignore = read(children_.get(), &signal, sizeof signal);
-    while (command_ && gate_) {
+    while (gate_ && !finished_) {
       siginfo_t child{};
       if (waitid(P_ALL, 0, &child, WEXITED | WSTOPPED | WNOHANG | __WALL) < 0 || child.si_pid == 0) break;
-      const bool is_command = child.si_pid == command_->pid;
+      const bool is_command = command_ && child.si_pid == command_->pid;
       if (child.si_code == CLD_TRAPPED) {
         TRY(gate_->on_stop(child.si_pid, child.si_status));
       } else if (child.si_code == CLD_STOPPED) {
-        if (is_command) TRY(report(channel::CommandStopped{}));
+        TRY(is_command ? report(channel::CommandStopped{}) : tasks_->on_stop(child.si_pid));
       } else if (is_command) {
-        (child.si_code == CLD_EXITED ? ended_.status.code : ended_.status.signal) = child.si_status;
+        ended_.status = status_of(child);
         return finish();
       } else {
         gate_->on_death(child.si_pid);
+        TRY(tasks_->on_end(child.si_pid, status_of(child)));
       }
     }
     return {};
@@ -212,11 +216,14 @@ class Session {
 
   /// Kills all that the command left, and reports its end once none of that is alive.
   Result<> finish() {
-    sample_limits();
+    if (!tasks_ || std::exchange(finished_, true)) return {};
+    limits_.sample(ended_);
     // A fork cannot slip past this: the kernel fails one whose parent has a signal pending.
     kill(-1, SIGKILL);
     for (int status = 0; uninterrupted([&] { return waitpid(-1, &status, __WALL); }) > 0;) {
     }
+    TRY(announce());
+    TRY(tasks_->end_all());
     if (command_) TRY(command_->read_failure(ended_));
     command_.reset();
     TRY(report_reads());
@@ -224,27 +231,22 @@ class Session {
     return report(ended_);
   }
 
-  void sample_limits() {
-    const channel::ProcessLimits& limits = surroundings_.restraints.limits;
-    if (limits.workspace_is_bounded && is_full(surroundings_.workspace)) ended_.workspace_was_full = true;
-    if (limits.open_files && some_process_has_descriptor(*limits.open_files - 1)) ended_.open_files_ran_out = true;
-    last_sample_ = clock_.uptime();
-  }
-
   Result<> report(CommandEvent event) { return channel_->send(wire::encode(FromInit(std::move(event)))); }
 
   Surroundings surroundings_;
   Poller poller_;
-  SystemClock clock_;
+  LimitWatch limits_{surroundings_.restraints.limits, surroundings_.workspace};
+  Admissions admissions_;
   std::unique_ptr<channel::Channel> channel_;
   std::optional<Capture> capture_;
   std::optional<ExecGate> gate_;
   std::list<channel::ReadWatch> reads_;  // Only where their queues cannot be handed to the host.
   Fd children_;
-  bool started_ = false;
+  std::optional<Tasks> tasks_;  // Set once the host has said what to start.
   std::optional<Command> command_;
   channel::CommandEnded ended_;
-  Uptime last_sample_{};
+  bool announced_ = false;
+  bool finished_ = false;
 };
 
 }  // namespace

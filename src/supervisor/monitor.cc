@@ -137,6 +137,7 @@ Result<> Monitor::hear_command(const channel::CommandEvent& event, Fd stream) {
     if (deadline_ && parts_.clock.uptime() >= *deadline_ && ended->status.signal == SIGKILL) watched_.timed_out = true;
     return {};
   }
+  if (!std::holds_alternative<channel::CommandStopped>(event)) return {};
   // Ctrl-Z, by way of the sandbox's terminal. On pipes a command that stops itself just stays stopped.
   return parts_.terminal != nullptr ? pause(Suspend::kWholeJob) : Result<>();
 }

@@ -45,6 +45,12 @@ Result<RunKeys> load_run_keys(const StateDirectory& state, const RunId& run) {
                  Secret(KeyedHash(master).of(run.str()).bytes())};
 }
 
+Result<std::unique_ptr<Signer>> load_signer(const StateDirectory& state) {
+  Fd keys = TRY(state.folder(kKeyFolder));
+  Secret seed = TRY(read_or_make_key(state, keys.get(), kSeedFile));
+  return std::make_unique<Signer>(std::move(seed), std::move(keys));
+}
+
 Result<PublicKey> own_public_key(const StateDirectory& state) {
   const Fd keys = TRY(state.folder(kKeyFolder));
   const auto seed = read_key(state, keys.get(), kSeedFile);

@@ -19,6 +19,9 @@ struct RunKeys {
 /// Makes the keys if they are missing. Of several runs that race to do so, all get the same ones.
 Result<RunKeys> load_run_keys(const StateDirectory& state, const RunId& run);
 
+/// The signer alone. It too makes its key if that is missing.
+Result<std::unique_ptr<Signer>> load_signer(const StateDirectory& state);
+
 /// The key that this state directory signs with. Makes nothing.
 Result<PublicKey> own_public_key(const StateDirectory& state);
 

@@ -22,6 +22,10 @@ std::string signed_text(Claim claim, const RunId& run, const Position& position)
               position.sequence, position.hash.str());
 }
 
+std::string document_text(std::string_view kind, const Digest& document) {
+  return strf("sandboxctl document {} {}", kind, document.str());
+}
+
 }  // namespace
 
 void KeyDeleter::operator()(EVP_PKEY* key) const { EVP_PKEY_free(key); }
@@ -62,11 +66,18 @@ Result<std::string> PublicKey::pem() const {
 }
 
 bool PublicKey::signed_it(Claim claim, const RunId& run, const Position& position, std::string_view signature) const {
-  const std::string text = signed_text(claim, run, position);
-  const std::string bytes = from_hex(signature).value_or("");
+  return signed_bytes(signed_text(claim, run, position), from_hex(signature).value_or(""));
+}
+
+bool PublicKey::signed_document(std::string_view kind, const Digest& document, std::string_view signature) const {
+  return signed_bytes(document_text(kind, document), signature);
+}
+
+bool PublicKey::signed_bytes(std::string_view text, std::string_view signature) const {
   const SigningContext context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   return context && EVP_DigestVerifyInit(context.get(), nullptr, nullptr, nullptr, key_.get()) == 1 &&
-         EVP_DigestVerify(context.get(), unsigned_data(bytes), bytes.size(), unsigned_data(text), text.size()) == 1;
+         EVP_DigestVerify(context.get(), unsigned_data(signature), signature.size(), unsigned_data(text),
+                          text.size()) == 1;
 }
 
 void Signer::warm_up() {
@@ -79,23 +90,32 @@ void Signer::warm_up() {
   });
 }
 
-Result<std::string> Signer::key_hex() {
+Result<const PublicKey*> Signer::public_key() {
   warm_up();
   if (!key_) return Failure(key_.error());
-  return key_->hex();
+  return &*key_;
 }
 
+Result<std::string> Signer::key_hex() { return TRY(public_key())->hex(); }
+
 Result<std::string> Signer::sign(Claim claim, const RunId& run, const Position& position) {
-  TRY(key_hex());
-  const std::string text = signed_text(claim, run, position);
+  return to_hex(TRY(sign_bytes(signed_text(claim, run, position))));
+}
+
+Result<std::string> Signer::sign_document(std::string_view kind, const Digest& document) {
+  return sign_bytes(document_text(kind, document));
+}
+
+Result<std::string> Signer::sign_bytes(std::string_view text) {
+  TRY(public_key());
   std::string signature(64, '\0');
   size_t size = signature.size();
   const SigningContext context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   if (!context || EVP_DigestSignInit(context.get(), nullptr, nullptr, nullptr, key_->key_.get()) != 1 ||
       EVP_DigestSign(context.get(), unsigned_buffer(signature), &size, unsigned_data(text), text.size()) != 1) {
-    return fail("OpenSSL cannot sign the audit log");
+    return fail("OpenSSL cannot sign with the audit key");
   }
-  return to_hex(signature);
+  return signature;
 }
 
 }  // namespace sandboxctl::audit

@@ -1,6 +1,6 @@
 #pragma once
 
-/// Ed25519 signatures on places in a run's chain.
+/// Ed25519 signatures on places in a run's chain, and on other documents of a state directory.
 
 #include <memory>
 #include <mutex>
@@ -32,9 +32,13 @@ class PublicKey {
   /// Whether `signature`, in hex, is this key's on that claim.
   bool signed_it(Claim claim, const RunId& run, const Position& position, std::string_view signature) const;
 
+  /// Whether the 64 bytes of `signature` are what Signer::sign_document() gives with this key.
+  bool signed_document(std::string_view kind, const Digest& document, std::string_view signature) const;
+
  private:
   friend class Signer;
   static Result<PublicKey> adopt(EVP_PKEY* key);
+  bool signed_bytes(std::string_view text, std::string_view signature) const;
 
   std::unique_ptr<EVP_PKEY, KeyDeleter> key_;  // After from_seed(), the private half too.
   std::string hex_;
@@ -52,7 +56,13 @@ class Signer {
   /// The signature, in hex.
   Result<std::string> sign(Claim claim, const RunId& run, const Position& position);
 
+  /// The 64 bytes of a signature on something other than a log. One `kind` cannot pass as another.
+  Result<std::string> sign_document(std::string_view kind, const Digest& document);
+  Result<const PublicKey*> public_key();
+
  private:
+  Result<std::string> sign_bytes(std::string_view text);
+
   Secret seed_;
   Fd keys_;
   std::once_flag once_;

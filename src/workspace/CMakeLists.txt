@@ -1,1 +1,1 @@
-sandboxctl_library(workspace base)
+sandboxctl_library(workspace audit confine Threads::Threads ${ZSTD_STATIC_LIBRARY})

@@ -75,6 +75,8 @@ Result<> RunLog::write_start(const RunStart& start) {
                {{attr::kPolicyFile, start.policy_file},
                 {attr::kUnenforced, start.waived},
                 {"sandbox.tier.warning", start.warning},
+                {"container.image.name", start.image_name},
+                {"container.image.id", start.image_digest},
                 {attr::kPorts, start.ports},
                 {attr::kUser, getuid()}});
 

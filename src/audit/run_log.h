@@ -23,6 +23,8 @@ struct RunStart {
   std::vector<std::string> command;  ///< Empty for none. Only command[0] is logged: arguments often hold secrets.
   std::vector<std::string> ports;    ///< What --port forwards, each as HOST_PORT:PORT.
   std::string warning;               ///< How the sandbox is weaker than its tier's name promises, if it is.
+  std::string image_name;            ///< Both are empty without an image.
+  std::string image_digest;
 };
 
 struct RunOutcome {

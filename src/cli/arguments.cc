@@ -25,6 +25,7 @@ void add_list(CLI::App& app, const char* flag, const char* type, std::vector<std
 void describe_run(CLI::App& app, RunCommand& run) {
   add_text(app, "--policy", "FILE", run.policy, "The policy. Without one there is no network");
   add_text(app, "--tier", "TIER", run.tier, "The kind of isolation: container");
+  add_text(app, "--image", "NAME", run.image, "Use this imported image as the root, in place of the host's /usr");
   add_text(app, "--project", "DIR", run.project, "Start with a copy of this folder as the workspace");
   add_list(app, "--input", "PATH[:INSIDE]", run.inputs, "Grant a file or folder, read-only");
   add_list(app, "--env", "NAME=VALUE", run.variables, "Set a variable inside");
@@ -63,6 +64,36 @@ void describe_approvals(CLI::App& app, ApprovalsCommands& all, Command& chosen) 
     command->add_flag("--json", answer->json, "Print JSON");
   }
 }
+
+struct ImageCommands {
+  void describe(CLI::App& image, Command& chosen) {
+    auto* command = add_command(image, "import", "Unpack an image, for `run --image NAME`", add, chosen);
+    command->add_option("NAME", add.name, "What to call it. An image of that name is replaced")->required();
+    command
+        ->add_option("SOURCE", add.source,
+                     "An OCI layout, a `docker save` archive, a root file system, - or docker://REFERENCE")
+        ->required();
+    add_text(*command, "--tag", "TAG", add.tag, "Which image, if the source holds several");
+    const auto bounded = CLI::Range(uint64_t{1}, uint64_t{1} << 50).description("");
+    command->add_option("--max-bytes", add.limits.bytes, "The most that it may hold, such as 64G")
+        ->transform(CLI::AsSizeValue(false).description(""))
+        ->check(bounded);
+    command->add_option("--max-entries", add.limits.entries, "The most files, folders and links")->check(bounded);
+    command->add_option("--timeout", add.limits.seconds, "Seconds for fetching, and again for unpacking")
+        ->check(CLI::Range(1, 86400).description(""));
+    command->add_flag("--json", add.json, "Print JSON");
+    add_command(image, "list", "Print the imported images", list, chosen)
+        ->alias("ls")
+        ->add_flag("--json", list.json, "Print JSON");
+    command = add_command(image, "rm", "Remove images. Sandboxes that use them go on", remove, chosen);
+    command->add_option("NAME", remove.names, "As `list` shows it")->required();
+    command->add_flag("--json", remove.json, "Print JSON");
+  }
+
+  ImageImportCommand add;
+  ImageListCommand list;
+  ImageRemoveCommand remove;
+};
 
 /// The commands for writing a policy.
 struct Authoring {
@@ -128,6 +159,7 @@ Result<Command> parse_arguments(std::vector<std::string> words) {
   AuditShowCommand show;
   AuditVerifyCommand verify;
   Authoring authoring;
+  ImageCommands images;
   Command chosen;
   const std::vector<std::string> explained = Authoring::take_command(words);
 
@@ -171,6 +203,8 @@ Result<Command> parse_arguments(std::vector<std::string> words) {
 
   describe_approvals(*app.add_subcommand("approvals", "Answer what sandboxes ask")->require_subcommand(1), approvals,
                      chosen);
+
+  images.describe(*app.add_subcommand("image", "Import and remove root images")->require_subcommand(1), chosen);
 
   auto* audit = app.add_subcommand("audit", "Read audit logs")->require_subcommand(1);
   command = add_command(*audit, "show", "Print a run's decisions and their effects", show, chosen);

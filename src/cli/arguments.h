@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/commands.h"
+#include "cli/image.h"
 
 namespace sandboxctl::cli {
 
@@ -13,10 +14,11 @@ struct ShowText {
   std::string text;
 };
 
-using Command = std::variant<ShowText, RunCommand, DoctorCommand, InitCommand, PolicyCheckCommand, PolicyEvalCommand,
-                             PolicyExplainCommand, PolicyTestCommand, PolicySuggestCommand, PolicyReloadCommand,
-                             PolicySchemaCommand, ApprovalsListCommand, ApprovalsWatchCommand, ApprovalsAnswerCommand,
-                             AuditShowCommand, AuditVerifyCommand>;
+using Command =
+    std::variant<ShowText, RunCommand, DoctorCommand, InitCommand, PolicyCheckCommand, PolicyEvalCommand,
+                 PolicyExplainCommand, PolicyTestCommand, PolicySuggestCommand, PolicyReloadCommand,
+                 PolicySchemaCommand, ApprovalsListCommand, ApprovalsWatchCommand, ApprovalsAnswerCommand,
+                 AuditShowCommand, AuditVerifyCommand, ImageImportCommand, ImageListCommand, ImageRemoveCommand>;
 
 /// Reads the words after the program's name. What follows `run ... --` is taken as it is, whatever its bytes.
 Result<Command> parse_arguments(std::vector<std::string> words);

@@ -21,6 +21,7 @@ Result<supervisor::Request> request_for(const RunCommand& command, const Environ
   request.allow_emulation = command.allow_emulation;
   policy::Policy& policy = request.policy;
   if (command.policy) policy = TRY(policy::load_policy(*command.policy, caller));
+  if (command.image) policy.sandbox.image = command.image;
   if (command.tier) TRY(policy::apply_tier_flag(policy, *command.tier));
   for (const std::string& input : command.inputs) TRY(policy::apply_input_flag(policy, input, caller));
   for (const std::string& variable : command.variables) TRY(policy::apply_env_flag(policy, variable));

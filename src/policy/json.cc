@@ -77,6 +77,7 @@ json::object sandbox_json(const Sandbox& sandbox) {
       {"name", json_text(sandbox.name)},
       {"tier", json_text(to_string(sandbox.tier))},
       {"min_tier", json_text(to_string(sandbox.min_tier))},
+      {"image", text_or_null(sandbox.image.value_or(""))},
       {"identity", json::object{{"tenant", json_text(sandbox.identity.tenant)},
                                 {"agent", text_or_null(sandbox.identity.agent)},
                                 {"workflow", text_or_null(sandbox.identity.workflow)}}},

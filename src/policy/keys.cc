@@ -14,7 +14,7 @@ using Type = Key::Type;
 Key sandbox_keys() {
   return section("sandbox", "The sandbox itself.", text_key("name", check_name, "Names the sandbox in the audit log."),
                  tier_key("tier", "The kind of boundary."), tier_key("min_tier", "--tier cannot go below it."),
-                 unenforced(text_key("image", check_line, "An imported image to use as the root.")),
+                 text_key("image", check_line, "An imported image to use as the root."),
                  section("identity", "Who the run is for, as the audit log records it.", text_key("tenant", check_name),
                          text_key("agent", check_line), text_key("workflow", check_line)),
                  named("env", check_variable, "Variables to set inside.", text_key("", nullptr)),

@@ -160,7 +160,7 @@ budgets:
 )"),
             Words{});
   EXPECT_EQ(unenforced_in("persistence: {save: }\nsandbox: {image: python}"),
-            (Words{"persistence.save", "sandbox.image"}));
+            (Words{"persistence.save"}));
 }
 
 TEST(Files, EachHasAPlaceOfItsOwn) {

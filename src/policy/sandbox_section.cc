@@ -85,6 +85,7 @@ Result<std::string> inside_file_path(std::string_view written, const Policy& pol
 Result<> read_sandbox(const Node& sandbox, Draft& draft) {
   Sandbox& out = draft.policy.sandbox;
   if (const Node* name = sandbox.find("name")) out.name = name->text;
+  if (const Node* image = sandbox.find("image")) out.image = image->text;
   if (const Node* floor = sandbox.find("min_tier")) out.tier = out.min_tier = *parse_tier(floor->text);
   if (const Node* tier = sandbox.find("tier")) {
     out.tier = *parse_tier(tier->text);

@@ -7,17 +7,23 @@
 namespace sandboxctl::supervisor {
 
 Furnishing furnish(const policy::Policy& policy, const tiers::Files& files, const certificates::Trust& trust,
-                   const Environment& caller, bool terminal) {
+                   const Environment& caller, bool terminal, const std::optional<images::Image>& image) {
   Furnishing made;
-  const SearchPath path = search_path_for(caller, files);
+  Environment& environment = made.environment;
+  environment.set("LANG", "C.UTF-8");
+  if (image) {
+    for (const std::string_view variable : image->description.environment) {
+      const size_t equals = variable.find('=');
+      environment.set(variable.substr(0, equals), variable.substr(equals + 1));
+    }
+  }
+  const SearchPath path = image ? search_path_in(*image, environment.get("PATH")) : search_path_for(caller, files);
   if (path.python) made.links.push_back(*path.python);
 
-  Environment& environment = made.environment;
   environment.set("PATH", path.value);
   environment.set("HOME", tiers::kHome);
   environment.set("USER", tiers::kUserName);
   environment.set("LOGNAME", tiers::kUserName);
-  environment.set("LANG", "C.UTF-8");
   for (const char* name : {"TERM", "COLORTERM"}) {
     if (const auto value = caller.get(name); value && terminal) environment.set(name, *value);
   }
@@ -35,6 +41,10 @@ Furnishing furnish(const policy::Policy& policy, const tiers::Files& files, cons
   // Last, so that a real key under the same name in sandbox.env or --env does not get in.
   for (const auto& [name, value] : placeholders.variables) environment.set(name, value);
   return made;
+}
+
+std::string starting_folder(const policy::Policy& policy, const std::optional<images::Image>& image) {
+  return image && !image->description.directory.empty() ? image->description.directory : policy.sandbox.workspace.path;
 }
 
 }  // namespace sandboxctl::supervisor

@@ -83,6 +83,7 @@ class Run {
     issuer_.emplace(
         TRY(credentials::Issuer::create(policy_.credentials, writable.for_host_commands(caller_), clock_, minter_)));
     upstream_ = TRY(gateway::upstream_settings(caller_, policy_.network, may_expand()));
+    if (const auto& name = policy_.sandbox.image) image_ = TRY(TRY(images::Store::open(state_)).find(*name));
     sandbox_ = TRY(tiers::make_sandbox(policy_.sandbox.tier,
                                        {caller_, state_, programs_, id.str(), ids_.sandbox, request_.allow_emulation}));
     auto waived = TRY(admit_unenforced(policy_.unenforced, sandbox_->reserve(policy_), request_.waivers));
@@ -100,7 +101,9 @@ class Run {
                                      std::move(waived),
                                      request_.command,
                                      std::move(forwarded),
-                                     sandbox_->warning()},
+                                     sandbox_->warning(),
+                                     image_ ? image_->name : "",
+                                     image_ ? image_->origin.digest : ""},
                                     clock_));
     return {};
   }
@@ -136,7 +139,7 @@ class Run {
     const gateway::UpstreamFiles upstream = gateway::upstream_files(caller_, policy_.network);
     own.hidden.insert(own.hidden.end(), upstream.hidden.begin(), upstream.hidden.end());
     own.read_only.insert(own.read_only.end(), upstream.read_only.begin(), upstream.read_only.end());
-    for (const char* name : {"sandboxctl", "sandboxctl-broker", "sandboxctl-init"}) {
+    for (const char* name : {"sandboxctl", "sandboxctl-broker", "sandboxctl-init", "sandboxctl-unpack"}) {
       own.read_only.push_back(join_path(programs_, name));
     }
     return own;
@@ -145,9 +148,10 @@ class Run {
   Result<> build_sandbox() {
     view_ = TRY(resolve_files(policy_, request_.project, own_files()));
     outcome_.notes = view_.notes;
-    Furnishing made = furnish(policy_, view_.files, trust_, caller_, terminal_ != nullptr);
+    Furnishing made = furnish(policy_, view_.files, trust_, caller_, terminal_ != nullptr, image_);
     environment_ = std::move(made.environment);
     tiers::Spec spec{policy_.sandbox, view_.files, std::move(made.files), std::move(made.links), network_, transfer_};
+    if (image_) spec.root = {image_->folder, image_->origin.digest};
     if (view_.project) {
       spec.fill = [this](channel::OwnFolder, Fd workspace) -> Result<> {
         const auto copy = [&]() -> Result<> {
@@ -174,7 +178,7 @@ class Run {
       log.warm_up();
       return {};
     }));
-    channel::StartCommand command{request_.command, environment_.entries(), policy_.sandbox.workspace.path};
+    channel::StartCommand command{request_.command, environment_.entries(), starting_folder(policy_, image_)};
     if (const auto& listed = policy_.execution.commands) {
       for (const policy::Command& entry : *listed) {
         command.listed_commands.push_back(entry.name);
@@ -237,7 +241,8 @@ class Run {
         outcome_.errors.push_back(*ended.set_up_error);
       } else if (ended.exec_errnum != 0) {
         outcome_.status = ended.exec_errnum == ENOENT ? kStatusNotFound : kStatusRefused;
-        outcome_.errors.push_back(explain_exec_failure(request_.command[0], ended.exec_errnum, caller_, view_.files));
+        outcome_.errors.push_back(
+            explain_exec_failure(request_.command[0], ended.exec_errnum, caller_, view_.files, image_));
       }
     }
     if (watched.output_errnum != 0) {
@@ -275,6 +280,7 @@ class Run {
   std::optional<credentials::Issuer> issuer_;
   gateway::UpstreamSettings upstream_;
   std::unique_ptr<audit::RunLog> log_;
+  std::optional<images::Image> image_;
   std::unique_ptr<tiers::Sandbox> sandbox_;
   std::optional<BrokerProcess> broker_;
   std::unique_ptr<Ports> ports_;

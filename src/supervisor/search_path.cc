@@ -4,9 +4,11 @@
 
 #include <algorithm>
 
+#include "base/beneath.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "channel/traced_path.h"
+#include "images/in_root.h"
 #include "tiers/host_root.h"
 
 namespace sandboxctl::supervisor {
@@ -31,9 +33,14 @@ std::vector<std::string> folders_of(std::string_view search_path) {
   return folders;
 }
 
-std::optional<std::string> find_program(const std::vector<std::string>& folders, std::string_view name) {
+using IsProgram = std::function<bool(const std::string& path)>;
+
+bool is_program_on_host(const std::string& path) { return access(path.c_str(), X_OK) == 0; }
+
+std::optional<std::string> find_program(const std::vector<std::string>& folders, std::string_view name,
+                                        const IsProgram& is_program = is_program_on_host) {
   for (const std::string& folder : folders) {
-    if (std::string path = join_path(folder, name); access(path.c_str(), X_OK) == 0) return path;
+    if (std::string path = join_path(folder, name); is_program(path)) return path;
   }
   return std::nullopt;
 }
@@ -46,13 +53,10 @@ std::string folder_to_grant(const std::string& program, const Environment& calle
   return (last_component(folder) == "bin" || last_component(folder) == "shims") && !too_wide ? prefix : folder;
 }
 
-}  // namespace
-
-SearchPath search_path_for(const Environment& caller, const tiers::Files& files) {
-  auto folders = folders_of(caller.get("PATH").value_or("/usr/local/bin") + ":/usr/bin:/bin");
-  std::erase_if(folders, [&](const std::string& folder) { return !is_visible(folder, files); });
+SearchPath with_python(std::vector<std::string> folders, const IsProgram& is_program) {
   SearchPath path;
-  const auto python3 = find_program(folders, "python") ? std::nullopt : find_program(folders, "python3");
+  const auto python3 =
+      find_program(folders, "python", is_program) ? std::nullopt : find_program(folders, "python3", is_program);
   if (python3) {
     path.python = {join_path(kOwnCommands, "python"), *python3};
     folders.emplace_back(kOwnCommands);
@@ -61,14 +65,38 @@ SearchPath search_path_for(const Environment& caller, const tiers::Files& files)
   return path;
 }
 
-Error explain_exec_failure(const std::string& program, int errnum, const Environment& caller,
-                           const tiers::Files& files) {
+}  // namespace
+
+SearchPath search_path_for(const Environment& caller, const tiers::Files& files) {
+  auto folders = folders_of(caller.get("PATH").value_or("/usr/local/bin") + ":/usr/bin:/bin");
+  std::erase_if(folders, [&](const std::string& folder) { return !is_visible(folder, files); });
+  return with_python(std::move(folders), is_program_on_host);
+}
+
+SearchPath search_path_in(const images::Image& image, const std::optional<std::string>& own) {
+  auto folders = folders_of(own.value_or(""));
+  // An empty PATH would mean the current folder.
+  if (folders.empty()) folders = folders_of("/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+  return with_python(std::move(folders), [&](const std::string& path) {
+    const auto real = images::resolve_in_root(image.root.get(), path);
+    return real && open_beneath(image.root.get(), *real, O_PATH);
+  });
+}
+
+Error explain_exec_failure(const std::string& program, int errnum, const Environment& caller, const tiers::Files& files,
+                           const std::optional<images::Image>& image) {
   Error error = fail_errno(errnum, "run " + program).error();
   if (errnum != ENOENT) {
     error.remedy = "check that it is a program, that it is executable, and that filesystem.deny does not cover it";
     return error;
   }
   error.message = program + ": not found in the sandbox";
+  if (image) {
+    error.remedy =
+        strf("the root is the image {}: it must hold the program, and the interpreter or loader that that names",
+             image->name);
+    return error;
+  }
   const auto on_host =
       program.contains('/') ? program : find_program(folders_of(caller.get("PATH").value_or("")), program);
   const auto traced = channel::trace_path(on_host.value_or(""));

@@ -95,7 +95,7 @@ Result<channel::HostTree> Container::make_workspace_folder() {
 
 Result<channel::ContainerPlan> Container::make_plan(const Spec& spec) {
   ContainerFacts facts{.cgroup_limits_processes = cgroup_.limits("pids")};
-  facts.root = TRY(survey_host_root());
+  facts.root = TRY(survey_root(spec));
   facts.workspace_folder = spec.workspace_folder;
   if (!spec.sandbox.workspace.max_bytes && !spec.workspace_folder) facts.workspace_folder = TRY(make_workspace_folder());
   return plan_container(spec, facts);
@@ -105,8 +105,9 @@ Result<> Container::send_plan(channel::ContainerPlan plan, int program) {
   std::vector<Fd> trees;
   for (channel::Mount& mount : plan.mounts) {
     const auto* source = std::get_if<channel::HostTree>(&mount.source);
-    const bool is_system = mount.hosts_files && !mount.granted;
-    if (!host_.sandbox_id || source == nullptr || is_system) continue;
+    if (!host_.sandbox_id || source == nullptr) continue;
+    // The sandbox's id can open the host's /usr by itself, but not an image in the state directory.
+    if (mount.hosts_files && !mount.granted && source->path == mount.target) continue;
     trees.push_back(TRY(detach_tree(*source)));
     const auto lent = mount.granted ? lend_tree_to(trees.back().get(), *host_.sandbox_id, program) : Result<>();
     // Without the mapping a read-only grant shows what every user may see, which is less and not more.

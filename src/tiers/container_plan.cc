@@ -28,7 +28,7 @@ std::vector<Mount> own_mounts(const ContainerFacts& facts) {
   std::vector<Mount> mounts;
   mounts.reserve(facts.root.trees.size());
   for (const channel::HostTree& tree : facts.root.trees) {
-    mounts.push_back({.target = tree.path, .source = tree, .hosts_files = true});
+    mounts.push_back({.target = tree.path.substr(facts.root.prefix.size()), .source = tree, .hosts_files = true});
   }
   mounts.push_back({"/tmp", memory_tree(kPrivateFolderBytes, 01777), true});
   mounts.push_back({"/dev/shm", memory_tree(kPrivateFolderBytes, 01777), true});

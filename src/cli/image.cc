@@ -1,0 +1,108 @@
+#include "cli/image.h"
+
+#include <algorithm>
+#include <array>
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+#include <ctime>
+
+#include "base/text.h"
+#include "cli/output.h"
+#include "images/import.h"
+
+namespace sandboxctl::cli {
+namespace {
+
+std::string import_time_of(const images::Image& image) {
+  const time_t seconds = image.origin.imported;
+  tm parts{};
+  std::array<char, 64> text{};
+  gmtime_r(&seconds, &parts);
+  return {text.data(), strftime(text.data(), text.size(), "%FT%TZ", &parts)};
+}
+
+std::string size_of_image(const images::Image& image) {
+  return strf("{:.1f} MiB", static_cast<double>(image.description.bytes) / (1 << 20));
+}
+
+boost::json::array printable_lines(const std::vector<std::string>& lines) {
+  boost::json::array array;
+  for (const std::string& line : lines) array.emplace_back(printable(line));
+  return array;
+}
+
+boost::json::object image_as_json(const images::Image& image) {
+  const images::Description& about = image.description;
+  return {{"name", image.name},
+          {"digest", image.origin.digest},
+          {"source", printable(image.origin.source)},
+          {"imported", import_time_of(image)},
+          {"bytes", about.bytes},
+          {"entries", about.entries},
+          {"environment", printable_lines(about.environment)},
+          {"working_directory",
+           about.directory.empty() ? boost::json::value() : boost::json::value(printable(about.directory))}};
+}
+
+}  // namespace
+
+Result<int> execute(const ImageImportCommand& command, const Context& context) {
+  const StateDirectory state = TRY(StateDirectory::open(context.caller));
+  const images::ImportRequest request{command.name, command.source, command.tag, command.limits};
+  const auto [image, was_cached, notes] = TRY(images::import_image(request, state, context.caller, context.clock));
+  if (command.json) {
+    boost::json::object shown = image_as_json(image);
+    shown["cached"] = was_cached;
+    shown["notes"] = printable_lines(notes);
+    TRY(print(boost::json::serialize(shown) + "\n"));
+    return 0;
+  }
+  for (const std::string& line : notes) note(line);
+  if (!image.description.directory.empty())
+    note(strf("commands will start in the image's {}", image.description.directory));
+  TRY(print(
+      strf("{} is {} ({}{})\n", image.name, image.origin.digest, size_of_image(image), was_cached ? ", cached" : "")));
+  return 0;
+}
+
+Result<int> execute(const ImageListCommand& command, const Context& context) {
+  const images::Store store = TRY(images::Store::open(TRY(StateDirectory::open(context.caller))));
+  const std::vector<std::string> names = TRY(store.names());
+  size_t width = 4;
+  for (const std::string& name : names) width = std::max(width, name.size());
+  std::string table = strf("{:<{}}  {:<12}  {:>11}  {:<20}  SOURCE\n", "NAME", width, "DIGEST", "SIZE", "IMPORTED");
+  boost::json::array listed;
+  int status = 0;
+  for (const std::string& name : names) {
+    const auto image = store.find(name);
+    if (!image) {
+      report(image.error());
+      status = 1;
+      continue;
+    }
+    listed.emplace_back(image_as_json(*image));
+    table +=
+        strf("{:<{}}  {}  {:>11}  {}  {}\n", name, width, image->origin.digest.substr(images::kDigestPrefix.size(), 12),
+             size_of_image(*image), import_time_of(*image), printable(image->origin.source));
+  }
+  TRY(print(command.json ? boost::json::serialize(listed) + "\n" : table));
+  return status;
+}
+
+Result<int> execute(const ImageRemoveCommand& command, const Context& context) {
+  const images::Store store = TRY(images::Store::open(TRY(StateDirectory::open(context.caller))));
+  std::vector<std::string> removed;
+  for (const std::string& name : command.names) {
+    if (const auto done = store.remove(name)) {
+      removed.push_back(name);
+    } else {
+      report(done.error());
+    }
+  }
+  TRY(store.sweep());
+  if (command.json)
+    TRY(print(boost::json::serialize(boost::json::object{{"removed", printable_lines(removed)}}) + "\n"));
+  return removed.size() == command.names.size() ? 0 : 1;
+}
+
+}  // namespace sandboxctl::cli

@@ -5,6 +5,7 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 #include <csignal>
+#include <filesystem>
 
 #include "base/beneath.h"
 #include "base/file.h"
@@ -13,6 +14,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "confine/apparmor.h"
 #include "confine/landlock.h"
 #include "supervisor/run.h"
 #include "tiers/systemd.h"
@@ -69,6 +71,25 @@ class Trials {
   int null_;
 };
 
+Finding check_apparmor(const Trials& trials) {
+  if (!confine::apparmor_runs())
+    return {"apparmor", Finding::Grade::kOk, "does not run on this host, so no profile is in force"};
+  if (const auto outer = confine::confining_profile()) {
+    return {"apparmor", Finding::Grade::kAdvice,
+            strf("sandboxctl is itself under {}, which the workload keeps in place of its own profile", *outer)};
+  }
+  const std::string_view name = confine::kWorkloadProfile;
+  const auto tried = trials.attempt({}, strf("grep -q '{}.* (enforce)$' /proc/self/attr/apparmor/current", name),
+                                    strf("the profile {} is in force", name));
+  if (tried) return finding_of("apparmor", tried);
+  std::error_code ignored;
+  const auto prefix = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  return {"apparmor", Finding::Grade::kAdvice, strf("the profile {} is not in force", name),
+          strf("to load it, now and at each boot:\nsudo install -m 644 {} /etc/apparmor.d/\n"
+               "sudo apparmor_parser --replace /etc/apparmor.d/{}",
+               shell_word((prefix / "share/sandboxctl" / name).string()), name)};
+}
+
 Result<> try_sandboxes(const StateDirectory& state, const Context& context, std::vector<Finding>& findings) {
   const auto scratch = TRY(workspace::Scratch::make(state, "doctor-" + to_hex(random_bytes(8))));
   Environment environment = context.caller;
@@ -84,6 +105,7 @@ Result<> try_sandboxes(const StateDirectory& state, const Context& context, std:
                      "namespaces, mounts, nftables, seccomp and the confined broker");
   findings.push_back(finding_of("sandbox", plain));
   if (!plain) return {};  // The other trials would only say the same.
+  findings.push_back(check_apparmor(trials));
 
   policy::Policy granting;
   TRY(make_folders_beneath(scratch.fd(), "grant"));

@@ -10,3 +10,7 @@ add_custom_target(filters DEPENDS ${filters})
 sandboxctl_library(confine base)
 add_dependencies(confine filters)
 target_include_directories(confine PRIVATE ${PROJECT_BINARY_DIR}/generated)
+
+# `sandboxctl doctor` points to the AppArmor profile here, beside the programs' folder.
+configure_file(sandboxctl-workload.apparmor ${PROJECT_BINARY_DIR}/share/sandboxctl/sandboxctl-workload COPYONLY)
+install(FILES sandboxctl-workload.apparmor DESTINATION share/sandboxctl RENAME sandboxctl-workload)

@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "base/file.h"
+#include "confine/apparmor.h"
 #include "confine/privileges.h"
 #include "init/file_actions.h"
 #include "init/terminal.h"
@@ -101,6 +102,7 @@ Result<> prepare_child(Launch& launch) {
     TRY(sys(dup2(launch.standard[static_cast<size_t>(fd)].get(), fd), "connect a standard stream"));
   if (request.terminal) TRY(sys(tcsetpgrp(STDIN_FILENO, getpid()), "move to the terminal's foreground"));
   TRY(confine::drop_privileges());
+  TRY(confine::enter_workload_profile());
   TRY((launch.is_task && restraints.task_rights ? *restraints.task_rights : restraints.file_rights).enforce());
   TRY(sys(chdir(request.directory.c_str()), "enter {}", request.directory));
   if (launch.is_task) TRY(read_all(launch.greeting.second.get(), 0));

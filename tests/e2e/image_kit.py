@@ -106,10 +106,11 @@ def docker_archive(layers, config):
     """As `docker save` wrote it before version 25, with a link for a layer that comes again."""
     name = digest(config).removeprefix("sha256:") + ".json"
     paths = [f"{number}/layer.tar" for number in range(len(layers))]
-    stored = [member(path, layer) if paths[layers.index(layer)] == path else link(path, "../" + paths[layers.index(layer)])
-              for path, layer in zip(paths, layers)]
+    firsts = [paths[layers.index(layer)] for layer in layers]
+    members = [member(path, layer) if first == path else link(path, f"../{first}")
+               for path, first, layer in zip(paths, firsts, layers)]
     manifest = [{"Config": name, "RepoTags": ["lab/app:latest"], "Layers": paths}]
-    return tar(*stored, member(name, config), member("manifest.json", json.dumps(manifest)))
+    return tar(*members, member(name, config), member("manifest.json", json.dumps(manifest)))
 
 
 def import_image(lab, name, source, *flags, **options):

@@ -38,10 +38,11 @@ def test_a_command_runs_in_an_image_with_its_layers_and_environment(lab):
         for place in /x /etc/x /etc/motd /srv/changed /usr/x; do touch $place 2>/dev/null && echo wrote $place; done
         touch x /tmp/x ~/x""", "--env", "B=flag").check()
     assert result.stdout.splitlines() == [
-        "/srv", "/srv/changed", "/srv/emptied", "/srv/emptied/sub", "/srv/emptied/sub/new", "/srv/same", "/srv/was-file",
-        "new", "image's", "secret", "clé", "1234567890", "sandbox", "/workspace",
+        "/srv", "/srv/changed", "/srv/emptied", "/srv/emptied/sub", "/srv/emptied/sub/new", "/srv/same",
+        "/srv/was-file", "new", "image's", "secret", "clé", "1234567890", "sandbox", "/workspace",
         "image flag /home/sandbox /opt/bin:/bin:/etc/sandboxctl/bin", "python 3"]
-    assert (result.audit[0]["container.image.name"], result.audit[0]["container.image.id"]) == ("app:1", imported["digest"])
+    start = result.audit[0]
+    assert (start["container.image.name"], start["container.image.id"]) == ("app:1", imported["digest"])
 
 
 @pytest.mark.once
@@ -75,7 +76,8 @@ def test_the_platform_and_the_tag_choose_among_images(lab):
                other=layout.image(layers["other"]), listed=layout.index(s390x=foreign), bare=foreign)
     source = layout.write(lab, "layout")
     for tag, name in {"both": "ours", "other": "other"}.items():
-        assert import_image(lab, "x", source, "--tag", tag, "--json").json()["digest"] == digest(configuration(layers[name]))
+        imported = import_image(lab, "x", source, "--tag", tag, "--json").json()
+        assert imported["digest"] == digest(configuration(layers[name]))
     for flags, words in {(): "both, other, listed, bare", ("--tag", "absent"): "no such image",
                          ("--tag", "listed"): "only for: linux/s390x", ("--tag", "bare"): "is for linux/s390x"}.items():
         refused = import_image(lab, "x", source, *flags)
@@ -109,7 +111,8 @@ def test_mistakes_are_named_with_their_remedy(lab):
     absent = lab.run("curl", flags=["--image", "base"])
     assert absent.status == 127 and "the image base" in absent.stderr
     for arguments, words in {("import", "../x", "base.tar"): "not the name", ("import", "x", "absent.tar"): "docker://",
-                             ("import", "x", lab.state.parent): "state directory", ("rm", "x"): "no image called x"}.items():
+                             ("import", "x", lab.state.parent): "state directory",
+                             ("rm", "x"): "no image called x"}.items():
         refused = lab.sandboxctl("image", *arguments)
         assert refused.status == 1 and words in refused.stderr
     lab.write(lab.state / "images/format", "sandboxctl images 2\n")
@@ -118,7 +121,8 @@ def test_mistakes_are_named_with_their_remedy(lab):
 
 @pytest.mark.once
 def test_a_program_in_an_image_trusts_the_gateway_and_is_held_to_the_policy(lab):
-    needed = ["/usr/bin/curl", *re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", "/usr/bin/curl"], text=True))]
+    libraries = subprocess.check_output(["ldd", "/usr/bin/curl"], text=True)
+    needed = ["/usr/bin/curl", *re.findall(r"(/\S+) \(0x", libraries)]
     import_image(lab, "curl", tar(*busybox(), link("etc/ssl/certs", "../pki/tls/certs"),
                                   member("etc/pki/tls/certs/ca-certificates.crt", "the image's"),
                                   *(member(path, Path(path).read_bytes(), mode=0o755) for path in needed))).check()

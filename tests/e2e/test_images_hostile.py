@@ -60,7 +60,7 @@ def test_an_image_that_is_damaged_or_past_a_limit_is_refused_and_changes_nothing
     ]
     for number, (source, flags, words) in enumerate(cases):
         refused = import_image(lab, "x", source, *flags)
-        assert refused.status == 1 and words in refused.stderr and "\x1b" not in refused.stderr, (number, refused.stderr)
+        assert refused.status == 1 and words in refused.stderr and "\x1b" not in refused.stderr, number
         assert stored(lab) == [1, 0]
     assert [image["digest"] for image in lab.sandboxctl("image", "list", "--json").json()] == [kept]
     assert import_image(lab, "x", plain().archive(), "--json").json()["digest"] == digest(config)
@@ -72,8 +72,8 @@ def test_nothing_in_an_image_leads_outside_while_it_is_unpacked(lab):
     lower = tar(*busybox(), link("absolute", outside), link("relative", "../" * 40 + str(outside)),
                 link("file", outside / "decoy"), member("setuid", mode=0o6755), member("fifo", type=tarfile.FIFOTYPE),
                 member("device", type=tarfile.CHRTYPE, devmajor=1, devminor=3))
-    upper = tar(member("absolute/.wh.decoy"), member("relative/.wh..wh..opq"), member("absolute/a"), member("relative/b"),
-                member("file", "replaced"), member(f"{outside}/c"))
+    upper = tar(member("absolute/.wh.decoy"), member("relative/.wh..wh..opq"), member("absolute/a"),
+                member("relative/b"), member("file", "replaced"), member(f"{outside}/c"))
     imported = import_image(lab, "x", layout_of(lower, upper).archive()).check()
     assert "left out: 2" in imported.stderr and "bits dropped: 1" in imported.stderr
     assert shell_in(lab, "x", "ls /absolute/").stdout.split() == ["a", "b", "c"]
@@ -114,9 +114,9 @@ def test_links_in_an_image_do_not_move_what_the_sandbox_lays_over_it(lab):
     result = lab.run("sh", "-ec", """
         cat /data/open /lib/new/open /lib/covered/* /lib/kept /app/kept /app/conf/ours; id -un; pwd
         grep -c CERTIFICATE /etc/ssl/cert.pem; grep -c nameserver /etc/resolv.conf; touch x /tmp/x ~/x
-        cat /peek/decoy 2>/dev/null || echo absent; cat /data/closed 2>/dev/null || echo denied""", policy=policy).check()
-    assert result.stdout.split() == [*["granted"] * 3, "kept", "kept", "ours", "sandbox", "/workspace", "2", "1", "absent",
-                                     "denied"]
+        cat /peek/decoy 2>/dev/null || echo absent; cat /data/closed 2>/dev/null || echo denied""", policy=policy)
+    assert result.check().stdout.split() == [*["granted"] * 3, "kept", "kept", "ours", "sandbox", "/workspace",
+                                             "2", "1", "absent", "denied"]
     assert contents(outside) == before
 
 

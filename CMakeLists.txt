@@ -10,7 +10,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # Each folder is a library that depends only on those before it.
-foreach(folder base names confine channel init http certificates rules policy audit decide credentials gateway
+foreach(folder base names confine channel init http certificates rules jsonrpc policy audit decide credentials gateway
                mint broker dependencies workspace images unpack tiers supervisor authoring presets cli)
   add_subdirectory(src/${folder})
 endforeach()

@@ -2,7 +2,7 @@
 PYTHON := /usr/bin/python3
 INSTALL := scripts/install-packages
 
-.PHONY: build cedar-reference demo test test-unit test-e2e test-tiers test-clients test-guest bench lint format clean
+.PHONY: build cedar-reference mcp-kit demo test test-unit test-e2e test-tiers test-clients test-guest bench lint format clean
 
 build:
 	@$(INSTALL) build
@@ -29,7 +29,12 @@ cedar-reference: build
 	mkdir -p build/cedar-reference && cp tests/rules/package*.json build/cedar-reference
 	cd build/cedar-reference && npm ci --prefer-offline --ignore-scripts --no-audit --no-fund
 
-test-e2e: build cedar-reference
+# The official MCP clients and servers.
+mcp-kit:
+	@$(INSTALL) lab test
+	scripts/install-mcp-kit
+
+test-e2e: build cedar-reference mcp-kit
 	@$(INSTALL) lab test gvisor
 	$(PYTHON) -m pytest -q -m 'not heavy' $(PYTEST_FLAGS)
 
@@ -39,6 +44,7 @@ test-tiers: build
 
 test-clients: build
 	@$(INSTALL) lab test clients
+	scripts/install-mcp-kit --node-22
 	mkdir -p build/clients && cp tests/clients/package*.json build/clients
 	cd build/clients && npm ci --ignore-scripts --no-audit --no-fund
 	$(PYTHON) -m pytest -q -m heavy $(PYTEST_FLAGS)

@@ -17,6 +17,15 @@ find_library(WSLAY_LIBRARY wslay REQUIRED)
 find_library(BROTLI_LIBRARY brotlidec REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
 
+# Since mid-2023 RE2 is built on Abseil, whose many libraries only the shared one brings with it.
+find_file(RE2_HEADER re2/re2.h REQUIRED)
+file(STRINGS ${RE2_HEADER} RE2_USES_ABSEIL REGEX "include \"absl/")
+if(RE2_USES_ABSEIL)
+  find_library(RE2_LIBRARY re2 REQUIRED)
+else()
+  find_library(RE2_LIBRARY NAMES libre2.a re2 REQUIRED)
+endif()
+
 if(SANDBOXCTL_TESTS)
   enable_testing()
   find_package(GTest REQUIRED)

@@ -57,6 +57,10 @@ inline constexpr std::string_view kRef = "vcs.ref.head.name";
 inline constexpr std::string_view kApprovalId = "sandbox.approval.id";
 inline constexpr std::string_view kApprovalKinds = "sandbox.approval.kinds";
 inline constexpr std::string_view kApprover = "sandbox.approval.by";
+inline constexpr std::string_view kMcpServer = "sandbox.mcp.server";
+inline constexpr std::string_view kMcpMethod = "mcp.method.name";
+inline constexpr std::string_view kTool = "gen_ai.tool.name";
+inline constexpr std::string_view kToolArguments = "sandbox.mcp.argument_names";
 
 // Saves and restores.
 inline constexpr std::string_view kWorkspace = "sandbox.workspace.name";
@@ -69,6 +73,8 @@ inline constexpr std::string_view kFilesChanged = "sandbox.workspace.files_chang
 inline constexpr std::string_view kFilesLeftOut = "sandbox.workspace.files_left_out";
 
 // Effects.
+inline constexpr std::string_view kMcpOutcome = "sandbox.mcp.outcome";
+inline constexpr std::string_view kResultHash = "sandbox.result.hash";
 inline constexpr std::string_view kStatus = "http.response.status_code";
 inline constexpr std::string_view kBytesSent = "sandbox.bytes_sent";
 inline constexpr std::string_view kBytesReceived = "sandbox.bytes_received";

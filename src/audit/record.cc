@@ -28,6 +28,7 @@ std::string_view to_string(Action action) {
     case Action::kHttpRequest: return "http:request";
     case Action::kCredentialIssue: return "credential:issue";
     case Action::kCredentialRevoke: return "credential:revoke";
+    case Action::kMcpCall: return "mcp:call";
     case Action::kGitPush: return "git:push";
     case Action::kFileRead: return "fs:read";
     case Action::kWorkspaceSave: return "workspace:save";

@@ -35,6 +35,7 @@ enum class Action {
   kFileRead,
   kWorkspaceSave,
   kWorkspaceRestore,
+  kMcpCall,
   kCredentialRevoke,
   kMaxValue = kCredentialRevoke
 };

@@ -44,6 +44,9 @@ std::string subject_of(const Fields& decision) {
   words.add("unverified, ", decision.text(attr::kUnverified));
   words.add("", decision.text(attr::kFile));
   words.add("confers ", decision.text(attr::kLabel));
+  words.add("", decision.text(attr::kMcpServer));
+  words.add("", decision.text(decision.text(attr::kTool).empty() ? attr::kMcpMethod : attr::kTool));
+  words.add("with ", join(decision.list(attr::kToolArguments), ", "));
   words.add("", decision.text(attr::kQuestionType));
   words.add("", decision.text(attr::kQuestionName));
   if (decision.text(attr::kAction).starts_with("credential:")) {
@@ -77,6 +80,7 @@ std::string grounds_of(const Fields& decision) {
 std::string result_of(const Fields& effect) {
   Phrases result;
   result.add("", effect.number(attr::kStatus));
+  result.add("", effect.text(attr::kMcpOutcome));
   result.add("exit ", effect.number(attr::kExitCode));
   result.add("signal ", effect.number(attr::kSignal));
   result.add("failed: ", effect.text(attr::kErrorType));

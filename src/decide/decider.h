@@ -15,6 +15,7 @@
 #include "decide/commands.h"
 #include "decide/denial.h"
 #include "decide/ledger.h"
+#include "decide/mcp_call.h"
 #include "decide/open_permits.h"
 #include "decide/reload.h"
 #include "decide/rule_judge.h"
@@ -190,6 +191,17 @@ class Decider {
   Decision<Permit> credential_issue(const policy::Capability& capability, const names::HostName& host,
                                     std::chrono::seconds lifetime);
 
+  /// mcp:call. `verdict` is what McpRules makes of it; this adds labels, rules, budgets and approval, and takes an
+  /// allowed tool call from the budgets. ask() is as above.
+  Decision<Permit> mcp_call(const McpCall& call, Decision<Match> verdict);
+  std::unique_ptr<Consent> ask(const McpCall& call, const Decision<Match>& verdict, std::function<void()> wake);
+  void record_mcp_effect(const Permit& permit, const McpEffect& effect);
+
+  /// Call it before anything from a labelled MCP server or tool reaches the sandbox, which then holds the label.
+  void confer(const policy::Conditions& source);
+
+  const policy::Identity& identity() const { return behaviour_.identity; }
+
   /// Records that a built-in check refused something, and gives the denial to answer with. `message` and `remedy` are
   /// for the agent, and are not logged.
   Denial refuse(const Attempt& attempt, Reason reason, std::string message, std::string remedy = {});
@@ -244,6 +256,8 @@ class Decider {
   /// Records that a budget is spent, the first time.
   Denial note_budget(Denial denial);
   void record_limit(std::string_view name, uint64_t value);
+
+  Decision<Match> narrow_mcp(const McpCall& call, Decision<Match> verdict);
 
   // In decider_approvals.cc.
   Decision<Match> match_request(const HttpRequest& request) const;

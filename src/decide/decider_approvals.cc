@@ -40,6 +40,7 @@ std::string within_ask_limit(std::string text) {
 }
 
 std::string words_for(const Intent& intent) {
+  if (const McpCall* call = intent.mcp) return strf("{} {} {}", call->server, call->tool, call->arguments);
   if (intent.exec == nullptr) {
     return strf("{} {}{}{}{}", intent.method.empty() ? "connect to" : intent.method,
                 audit::endpoint_text(intent.scheme, intent.host, intent.port), intent.path,
@@ -125,7 +126,9 @@ bool Decider::must_ask(const HttpRequest& request) {
 }
 
 bool Decider::is_worth_asking(Decision<Match> verdict) {
-  return verdict && !kinds_to_ask(*verdict).empty() && unless_closed(std::move(verdict));
+  if (!verdict || kinds_to_ask(*verdict).empty()) return false;
+  // A tool need not use the network, and narrow_mcp() has seen to its labels.
+  return std::ranges::count(verdict->needs, ApprovalKind::kTool) > 0 || unless_closed(std::move(verdict));
 }
 
 std::unique_ptr<Consent> Decider::ask(const HttpRequest& request, Prompt prompt, std::function<void()> wake) {

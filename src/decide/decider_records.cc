@@ -74,12 +74,14 @@ std::string Decider::hash_of(const Intent& intent) const {
     fields.assign(intent.exec->arguments.begin(), intent.exec->arguments.end());
     fields.push_back(intent.exec->program);
   }
+  if (const McpCall* call = intent.mcp) fields = {call->server, call->method, call->tool, call->arguments, call->rest};
   if (intent.consent != nullptr) fields.push_back(intent.consent->binding());
   return log_.request_hash(intent.action, fields);
 }
 
 Result<> Decider::record(const Intent& intent, const Decision<Match>& verdict, audit::SpanId span) {
   const Exec exec = intent.exec != nullptr ? *intent.exec : Exec{};
+  const McpCall mcp = intent.mcp != nullptr ? *intent.mcp : McpCall{};
   const ApprovalRecord approval = approval_record(behaviour_.run, intent, verdict);
   const bool is_dns = intent.action == Action::kDnsQuery;
   return log_.write(
@@ -96,6 +98,10 @@ Result<> Decider::record(const Intent& intent, const Decision<Match>& verdict, a
        {attr::kUnverified, exec.verified ? "" : "traced by another process"},
        {attr::kFile, intent.file},
        {attr::kLabel, intent.label},
+       {attr::kMcpServer, mcp.server},
+       {attr::kMcpMethod, mcp.method},
+       {attr::kTool, mcp.tool},
+       {attr::kToolArguments, mcp.argument_names},
        {attr::kScheme, intent.scheme},
        {is_dns ? attr::kQuestionName : attr::kHost, intent.host},
        Attribute::unless_zero(attr::kPort, intent.port),
@@ -120,6 +126,8 @@ Denial Decider::count(const Intent& intent, Denial denial) {
   std::string what = strf("{}{}{}{}", with_method ? intent.method : "", with_method ? " " : "",
                           audit::endpoint_text(intent.scheme, intent.host, intent.port), intent.path);
   if (intent.exec != nullptr) what = intent.exec->program;
+  if (const McpCall* call = intent.mcp)
+    what = trim(strf("{} {}", call->server, call->tool.empty() ? call->method : call->tool));
   if (!intent.ref.empty()) what = strf("{} to {}", intent.ref, what);
   if (what.size() > Summary::kMaxWhatBytes) what.replace(Summary::kMaxWhatBytes - 3, std::string::npos, "...");
 

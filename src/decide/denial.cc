@@ -40,6 +40,14 @@ std::string_view to_string(Reason reason) {
     case Reason::kSnapshotDamaged: return "snapshot_damaged";
     case Reason::kMaliciousPackage: return "malicious_package";
     case Reason::kRestoreFailed: return "restore_failed";
+    case Reason::kServerNotDeclared: return "server_not_declared";
+    case Reason::kToolNotAllowed: return "tool_not_allowed";
+    case Reason::kToolNotPinned: return "tool_not_pinned";
+    case Reason::kToolChanged: return "tool_changed";
+    case Reason::kSchemaUnenforceable: return "schema_unenforceable";
+    case Reason::kInvalidArguments: return "invalid_arguments";
+    case Reason::kArgumentNotAllowed: return "argument_not_allowed";
+    case Reason::kFeatureNotAllowed: return "feature_not_allowed";
     case Reason::kInvalidName: return "invalid_name";
     case Reason::kInvalidPath: return "invalid_path";
     case Reason::kMalformedRequest: return "malformed_request";

@@ -49,6 +49,14 @@ enum class Reason {
   kSnapshotDamaged,
   kMaliciousPackage,
   kRestoreFailed,
+  kServerNotDeclared,
+  kToolNotAllowed,
+  kToolNotPinned,
+  kToolChanged,
+  kSchemaUnenforceable,
+  kInvalidArguments,
+  kArgumentNotAllowed,
+  kFeatureNotAllowed,
 
   // Built-in checks.
   kInvalidName,

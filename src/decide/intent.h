@@ -9,6 +9,7 @@
 namespace sandboxctl::decide {
 
 class Consent;
+struct McpCall;
 
 /// What a decision is about. All but `query` and `body` is logged.
 struct Intent {
@@ -33,6 +34,7 @@ struct Intent {
   std::string_view cause = "allowed_by_policy";
   const rules::Value* body = nullptr;
   const Consent* consent = nullptr;
+  const McpCall* mcp = nullptr;  // Its arguments go into the keyed hash only.
 };
 
 }  // namespace sandboxctl::decide

@@ -47,7 +47,7 @@ Decision<> Ledger::room_for_request() const {
                                        strf("This run has made all of its {} requests.", requests_)));
 }
 
-Decision<> Ledger::take_tool_call(uint64_t microdollars) {
+Decision<> Ledger::room_for_tool_call(uint64_t microdollars) const {
   if (reaches(tool_calls_, budgets_.tool_calls_max)) {
     return std::unexpected(budget_denial(Reason::kToolCallBudget, "tool_calls_max",
                                          strf("This run has made all of its {} tool calls.", tool_calls_)));
@@ -60,8 +60,13 @@ Decision<> Ledger::take_tool_call(uint64_t microdollars) {
   if (cost > 0 && reaches(picodollars_ + reserved_picodollars_ + cost - 1, budgets_.microdollars_max, kMillion)) {
     return std::unexpected(reserved_denial("budgets.spend_usd_max"));
   }
+  return {};
+}
+
+Decision<> Ledger::take_tool_call(uint64_t microdollars) {
+  TRY(room_for_tool_call(microdollars));
   ++tool_calls_;
-  picodollars_ += cost;
+  picodollars_ += Wide{microdollars} * kMillion;
   return {};
 }
 

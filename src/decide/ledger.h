@@ -51,6 +51,7 @@ class Ledger {
   Decision<> room_for_request() const;
   void count_request() { ++requests_; }
 
+  Decision<> room_for_tool_call(uint64_t microdollars) const;
   /// Takes one call and its cost, or neither.
   Decision<> take_tool_call(uint64_t microdollars);
 

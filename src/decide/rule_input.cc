@@ -3,6 +3,8 @@
 #include <map>
 
 #include "base/text.h"
+#include "decide/mcp_call.h"
+#include "rules/json.h"
 
 namespace sandboxctl::decide {
 namespace {
@@ -70,6 +72,7 @@ rules::SandboxAction rule_action(audit::Action action) {
     case audit::Action::kDnsQuery: return rules::kDnsQuery;
     case audit::Action::kNetConnect: return rules::kNetConnect;
     case audit::Action::kHttpRequest: return rules::kHttpRequest;
+    case audit::Action::kMcpCall: return rules::kMcpCall;
     case audit::Action::kGitPush: return rules::kGitPush;
     case audit::Action::kCredentialIssue: return rules::kCredentialIssue;
     case audit::Action::kWorkspaceSave: return rules::kWorkspaceSave;
@@ -113,6 +116,15 @@ RuleInput rule_input(const Intent& intent, const rules::Engine& engine) {
   text("name", exec.program.substr(exec.program.rfind('/') + 1));
   add("args", [&] { return set_of_texts(arguments); });
   add("arg_line", [&] { return Value::string(join(arguments, " ")); });
+  if (const McpCall* call = intent.mcp) {
+    text("server", call->server);
+    text("tool", call->method == kToolCallMethod ? call->tool : call->method);
+    add("arguments", [&] {
+      auto record = rules::record_from_untrusted_json(call->arguments);
+      if (!record) input.doubtful.emplace_back("arguments");
+      return record ? *std::move(record) : Value::record({});
+    });
+  }
   input.record = Value::record(std::move(fields));
   return input;
 }

@@ -12,7 +12,8 @@ rules::SandboxAction rule_action(audit::Action action);
 
 struct RuleInput {
   rules::Value record;
-  /// Query parameters that are left out of the record, because they are repeated or badly escaped.
+  /// Query parameters that are left out of the record, because they are repeated or badly escaped. For an MCP
+  /// call, "arguments" if those cannot be read.
   std::vector<std::string> doubtful;
 };
 

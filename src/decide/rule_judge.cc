@@ -63,6 +63,9 @@ std::optional<Denial> RuleJudge::doubt_about(const Intent& intent, const rules::
   const auto could_read = [&](const std::vector<std::string>& path) {
     return engine_.could_read(attempt.action, attempt.input, path);
   };
+  if (intent.mcp != nullptr && !parameters.empty()) {
+    return Denial{Reason::kUnreadableInput, file_, "The rules read this call's arguments, and cannot make them out."};
+  }
   for (const std::string& name : parameters) {
     if (!could_read({"query", name})) continue;
     return Denial{Reason::kUnreadableInput, file_,
@@ -100,6 +103,11 @@ void RuleJudge::note_response(const rules::Case& admitted,
   for (const auto& [name, number] : output)
     fields.push_back({name, rules::Value::integer(static_cast<int64_t>(number))});
   engine_.observe_response(admitted, rules::Value::record(std::move(fields)), clock_.uptime());
+}
+
+void RuleJudge::note_tool_result(const rules::Case& admitted, bool is_error) {
+  engine_.observe_response(admitted, rules::Value::record({{"is_error", rules::Value::boolean(is_error)}}),
+                           clock_.uptime());
 }
 
 void RuleJudge::note_error(const rules::Case& admitted) { engine_.observe_error(admitted, clock_.uptime()); }

@@ -35,6 +35,7 @@ class RuleJudge {
   Decision<> review(const rules::Case& admitted);
 
   void note_response(const rules::Case& admitted, std::initializer_list<std::pair<const char*, uint64_t>> output);
+  void note_tool_result(const rules::Case& admitted, bool is_error);
   void note_error(const rules::Case& admitted);
 
   /// For a reload: whether `file` has other rules than those in force, its engine, and the change to it.

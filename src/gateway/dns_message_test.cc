@@ -70,7 +70,8 @@ TEST(NameTable, GivesEachNameOneAddressUntilItIsFull) {
   EXPECT_FALSE(table.address_for(host(NameTable::kCapacity)));
   EXPECT_EQ(table.address_for(host(0)), first);
   EXPECT_EQ(*table.name_at(first), host(0));
-  EXPECT_EQ(*table.name_at(range.at(names::SyntheticRange::kLastName)), host(NameTable::kCapacity - 1));
+  EXPECT_EQ(*table.name_at(range.at(names::SyntheticRange::kLastName - 1)), host(NameTable::kCapacity - 1));
+  EXPECT_EQ(table.name_at(range.at(names::SyntheticRange::kLastName)), nullptr);
   EXPECT_EQ(table.name_at(range.resolver()), nullptr);
   EXPECT_EQ(table.name_at(names::IpAddress::parse("2001:db8::1").value()), nullptr);
 }

@@ -12,7 +12,8 @@ namespace sandboxctl::gateway {
 /// Which synthetic address stands for which name. A pair lasts for the whole run, since a client may remember it.
 class NameTable {
  public:
-  static constexpr size_t kCapacity = names::SyntheticRange::kLastName - names::SyntheticRange::kFirstName + 1;
+  /// The last address is the MCP broker's.
+  static constexpr size_t kCapacity = names::SyntheticRange::kLastName - names::SyntheticRange::kFirstName;
 
   explicit NameTable(names::SyntheticRange range) : range_(range) {}
 

@@ -13,7 +13,8 @@
 namespace sandboxctl::policy {
 namespace {
 
-constexpr std::array<std::string_view, 5> kApprovalKindNames{"network_expansion", "publish", "persistent_write", "route", "command"};
+constexpr std::array<std::string_view, 6> kApprovalKindNames{"network_expansion", "publish", "persistent_write",
+                                                             "route", "command", "tool"};
 
 void warn_of_routes_to_webhook(const ServiceUrl& webhook, int line, Draft& draft) {
   const auto reaches = [&](const auto& rule) {
@@ -60,7 +61,7 @@ Result<> apply_approve_flag(Policy& policy, std::string_view argument) {
     const auto* const found = std::ranges::find(kApprovalKindNames, name);
     if (found == kApprovalKindNames.end()) {
       return fail(strf("--approve: '{}' is not a kind of approval", excerpt(name)),
-                  "write network_expansion, publish, persistent_write, route or command");
+                  "write network_expansion, publish, persistent_write, route, command or tool");
     }
     ahead.push_back(static_cast<ApprovalKind>(found - kApprovalKindNames.begin()));
   }

@@ -17,7 +17,8 @@ enum class ApprovalKind {
   kPersistentWrite,
   kRoute,    ///< `approval: required` on a route.
   kCommand,  ///< `approval: required` on a command.
-  kMaxValue = kCommand,
+  kTool,     ///< `approval: required` on an MCP tool.
+  kMaxValue = kTool,
 };
 
 /// The name that users type, such as "network_expansion".

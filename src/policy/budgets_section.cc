@@ -8,7 +8,6 @@
 #include "policy/values.h"
 
 namespace sandboxctl::policy {
-namespace {
 
 Result<std::optional<uint64_t>> microdollars_in(const Node& node) {
   if (node.kind != Node::Kind::kScalar) return std::nullopt;
@@ -21,8 +20,6 @@ Result<std::optional<uint64_t>> microdollars_in(const Node& node) {
   }
   return static_cast<uint64_t>(millionths);
 }
-
-}  // namespace
 
 std::string dollars_text(Wide picodollars) {
   constexpr size_t kPlaces = 12;

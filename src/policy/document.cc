@@ -65,7 +65,11 @@ class TreeBuilder final : public YAML::EventHandler {
       refuse(mark.line + 1, "this line has curly quotes, which YAML takes for part of the value",
              "use straight quotes");
     }
-    add({.kind = Kind::kScalar, .line = mark.line + 1, .folded = plain && !on_one_line(mark, value), .text = value},
+    add({.kind = Kind::kScalar,
+         .line = mark.line + 1,
+         .folded = plain && !on_one_line(mark, value),
+         .quoted = !plain,
+         .text = value},
         anchor);
   }
 

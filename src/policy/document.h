@@ -21,6 +21,7 @@ struct Node {
   Kind kind = Kind::kNull;
   int line = 1;         ///< Of the key, for a member of a map.
   bool folded = false;  ///< A scalar with no quotes that ran over several lines, which YAML joins with spaces.
+  bool quoted = false;  ///< A scalar that is text whatever it looks like.
   std::string key;
   std::string text;
   std::vector<Node> children;

@@ -179,6 +179,43 @@ json::object upstream_json(const Upstream& upstream) {
   return {{"tls", array_of(upstream.tls, tls_json)}, {"proxy_resolves_names", upstream.proxy_resolves_names}};
 }
 
+json::object tool_json(const McpTool& tool) {
+  json::object arguments;
+  for (const McpArgument& argument : tool.arguments) {
+    arguments[argument.name] =
+        json::object{{"schema", json_text(argument.schema)},
+                     {"required", argument.required},
+                     {"beneath", text_or_null(argument.beneath.value_or(""))},
+                     {"hosts", argument.hosts ? json::value(spellings_of(*argument.hosts)) : json::value()},
+                     {"equals_tenant", argument.equals_tenant}};
+  }
+  return {{"arguments", std::move(arguments)},
+          {"cost_usd", json_text(dollars_text(Wide{tool.microdollars} * kMillion))},
+          {"conditions", conditions_json(tool.conditions)}};
+}
+
+json::object mcp_json(const Mcp& mcp) {
+  json::object servers;
+  for (const McpServer& server : mcp.servers) {
+    json::object tools;
+    for (const McpTool& tool : server.tools) tools[tool.name] = tool_json(tool);
+    const McpFeatures& on = server.features;
+    servers[server.name] = json::object{{"command", array_of(server.command, json_text)},
+                                        {"url", text_or_null(server.url)},
+                                        {"tools", std::move(tools)},
+                                        {"allow", json::object{{"resources", on.resources},
+                                                               {"prompts", on.prompts},
+                                                               {"sampling", on.sampling},
+                                                               {"elicitation", on.elicitation},
+                                                               {"roots", on.roots},
+                                                               {"tasks", on.tasks}}},
+                                        {"conditions", conditions_json(server.conditions)},
+                                        {"timeout_seconds", server.timeout_seconds},
+                                        {"recheck", server.recheck_every_call ? "every_call" : "paced"}};
+  }
+  return {{"servers", std::move(servers)}};
+}
+
 /// What is enforced, without origins: two files that mean the same give the same object.
 json::object effective_json(const Policy& policy) {
   const auto glob = [](const DeniedPath& denied) { return json_text(denied.glob); };
@@ -192,6 +229,7 @@ json::object effective_json(const Policy& policy) {
                                    {"tunnels", array_of(policy.network.tunnels, tunnel_json)},
                                    {"upstream", upstream_json(policy.network.upstream)},
                                    {"internal", spellings_of(policy.network.internal)}}},
+          {"mcp", mcp_json(policy.mcp)},
           {"budgets", budgets_json(policy.budgets)},
           {"credentials", credentials_json(policy.credentials)},
           {"approvals", approvals_json(policy.approvals)},

@@ -70,5 +70,6 @@ inline Key unenforced_even_if_empty(Key key) {
 }
 
 Key credentials_keys();
+Key mcp_keys();
 
 }  // namespace sandboxctl::policy

@@ -120,43 +120,6 @@ Key persistence_keys() {
                  unenforced(text_key("advisories", check_host_path, "A folder of OSV advisories.")));
 }
 
-Key mcp_keys() {
-  Key argument = section("", "", text_key("beneath", check_inside_path), list_of(text_key("hosts", check_host)),
-                         flag_key("equals_tenant"));
-  for (const char* keyword : {"type",
-                              "enum",
-                              "const",
-                              "minimum",
-                              "maximum",
-                              "exclusiveMinimum",
-                              "exclusiveMaximum",
-                              "multipleOf",
-                              "minLength",
-                              "maxLength",
-                              "pattern",
-                              "format",
-                              "items",
-                              "minItems",
-                              "maxItems",
-                              "uniqueItems",
-                              "properties",
-                              "required",
-                              "additionalProperties",
-                              "allOf",
-                              "anyOf",
-                              "oneOf",
-                              "not",
-                              "description"}) {
-    argument.members.push_back(opaque_key(keyword));
-  }
-  Key tool = section("", "", accepts_key(), approval_key(), dollars_key("cost_usd", "The cost of a call."),
-                     named("arguments", check_line, "A JSON Schema for each argument.", std::move(argument)));
-  Key server = section("", "", list_of(text_key("command", nullptr, "Starts a local server.")),
-                       text_key("url", check_url, "A remote server."),
-                       named("tools", check_line, "The tools that may be called.", std::move(tool)));
-  return section("mcp", "MCP servers and tools.", named("servers", check_name, "Servers, by name.", std::move(server)));
-}
-
 Key budgets_keys() {
   return section(
       "budgets", "Totals for one run.", whole_key("requests_max", 0, kMostCount),
@@ -189,16 +152,16 @@ const Key* Key::member(std::string_view member_name) const {
 }
 
 const Key& root_key() {
-  static const Key root = section(
-      "", "What a sandbox may do. Nothing is reachable unless it is listed.",
-      whole_key("version", 1, 1, "The version of this format."), sandbox_keys(), filesystem_keys(), network_keys(),
-      credentials_keys(), execution_keys(), persistence_keys(), unenforced(mcp_keys()), budgets_keys(),
-      section("approvals", "How a person is asked.",
-              whole_key("timeout_seconds", 1, 86'400, "How long an ask waits: 120 unless given."),
-              text_key("webhook", check_url, "An https URL that is sent each ask, and answers it.")),
-      text_key("rules", check_host_path, "A file of Cedar or Dogwood rules."),
-      section("audit", "The audit log.",
-              unenforced(text_key("otlp_endpoint", check_url, "A collector that also gets the records."))));
+  static const Key root =
+      section("", "What a sandbox may do. Nothing is reachable unless it is listed.",
+              whole_key("version", 1, 1, "The version of this format."), sandbox_keys(), filesystem_keys(),
+              network_keys(), credentials_keys(), execution_keys(), persistence_keys(), mcp_keys(), budgets_keys(),
+              section("approvals", "How a person is asked.",
+                      whole_key("timeout_seconds", 1, 86'400, "How long an ask waits: 120 unless given."),
+                      text_key("webhook", check_url, "An https URL that is sent each ask, and answers it.")),
+              text_key("rules", check_host_path, "A file of Cedar or Dogwood rules."),
+              section("audit", "The audit log.",
+                      unenforced(text_key("otlp_endpoint", check_url, "A collector that also gets the records."))));
   return root;
 }
 

@@ -35,15 +35,6 @@ Failure too_large(std::string_view name) {
               "check that this is the right file, and use wildcards in place of long lists");
 }
 
-Result<> check_mcp_servers(const Node& servers) {
-  for (const Node& server : servers.children) {
-    if (server["command"].children.empty() != (server.find("url") == nullptr)) continue;
-    return fail_at(server.line, strf("the MCP server '{}' needs exactly one of `command` and `url`", server.key),
-                   "give `command` for a local server, or `url` for a remote one");
-  }
-  return {};
-}
-
 void warn_of_closing_labels(const Node& document, Draft& draft) {
   if (!draft.policy.network.has_routes()) return;
   std::set<std::string_view> accepted;
@@ -65,6 +56,10 @@ std::vector<std::string> conferred_labels(const Policy& policy) {
   for (const Label& label : policy.filesystem.labels) labels.insert(label.name);
   for (const Route& route : policy.network.routes) labels.insert(route.conditions.label);
   for (const Tunnel& tunnel : policy.network.tunnels) labels.insert(tunnel.conditions.label);
+  for (const McpServer& server : policy.mcp.servers) {
+    labels.insert(server.conditions.label);
+    for (const McpTool& tool : server.tools) labels.insert(tool.conditions.label);
+  }
   labels.erase("");
   return {labels.begin(), labels.end()};
 }
@@ -97,7 +92,7 @@ Result<> read_document(std::string_view text, Draft& draft) {
   TRY(read_execution(document["execution"], draft));
   TRY(read_approvals(document, draft));
   TRY(read_budgets(document["budgets"], draft));
-  TRY(check_mcp_servers(document["mcp"]["servers"]));
+  TRY(read_mcp(document["mcp"], draft));
   if (const Node* rules = document.find("rules")) {
     const std::string path = TRY(draft.host_path(*rules));
     draft.policy.rules = {path, draft.origin(rules->line), conferred_labels(draft.policy)};

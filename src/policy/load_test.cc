@@ -75,7 +75,7 @@ TEST(Load, TheTour) {
   EXPECT_EQ(policy.filesystem.labels.at(0).globs, Words{"/data"});
   EXPECT_EQ(policy.network.routes[0].conditions.accepts, (Words{"customer-data", "untrusted-web"}));
   EXPECT_EQ(policy.network.routes[1].conditions.label, "untrusted-web");
-  EXPECT_EQ(std::ranges::count(policy.unenforced, "mcp", &UnenforcedKey::key), 1);
+  EXPECT_EQ(std::ranges::count(policy.unenforced, "mcp", &UnenforcedKey::key), 0);
 }
 
 TEST(Load, HashesTheBytes) {

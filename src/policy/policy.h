@@ -14,7 +14,9 @@
 #include "names/request_path.h"
 #include "policy/approvals.h"
 #include "policy/budgets.h"
+#include "policy/conditions.h"
 #include "policy/credentials.h"
+#include "policy/mcp.h"
 #include "policy/origin.h"
 #include "policy/persistence.h"
 
@@ -117,15 +119,6 @@ struct Execution {
   std::optional<std::vector<Command>> commands;  ///< With the key absent, any program.
   Origin commands_origin;
   std::optional<Origin> install_denied_at;  ///< Where `package_install: deny` stands.
-};
-
-/// What a route asks beyond a match. Those of all the routes that match apply.
-struct Conditions {
-  std::vector<std::string> accepts;
-  std::string label;  ///< What its replies confer, or empty. The route accepts it.
-  Origin origin;
-  bool approval = false;
-  bool publish = false;
 };
 
 enum class Scheme { kHttp, kHttps, kMaxValue = kHttps };
@@ -243,6 +236,7 @@ struct Policy {
   Approvals approvals;
   Budgets budgets;
   Persistence persistence;
+  Mcp mcp;
   std::vector<UnenforcedKey> unenforced;  ///< Each key once, at its first use.
   /// Absolute paths of the files, existing or not, that belong to the policy: itself, its rules and its lock file.
   std::vector<std::string> own_files;

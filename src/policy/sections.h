@@ -37,6 +37,10 @@ Result<> read_network(const Node& network, Draft& draft);
 Result<> read_execution(const Node& execution, Draft& draft);
 Result<> read_budgets(const Node& budgets, Draft& draft);
 Result<> read_approvals(const Node& document, Draft& draft);
+Result<> read_mcp(const Node& mcp, Draft& draft);
+
+/// An amount of dollars, or nothing if the key is absent.
+Result<std::optional<uint64_t>> microdollars_in(const Node& node);
 
 /// The path of a file to write inside, in the form of InsideFile::path. Fails if no file can be there, or one is.
 Result<std::string> inside_file_path(std::string_view written, const Policy& policy);

@@ -41,8 +41,63 @@ void describe_run(CLI::App& app, RunCommand& run) {
   app.add_flag("--allow-emulation", run.allow_emulation,
                "Where KVM does not work, emulate a microVM in software. For tests: it is not a security boundary");
   app.add_flag("--relay", run.relay, "Pass no descriptor out of the sandbox: relay all its streams over the channel");
-  app.footer("The command follows `--`:\n  sandboxctl run --policy policy.yaml --project . -- python analyse.py");
 }
+
+std::vector<std::string> flags_given(const CLI::App& app) {
+  std::vector<std::string> flags;
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& value : option->results()) {
+      const bool is_plain = option->get_expected_max() == 0 && value == "true";
+      flags.push_back(is_plain ? option->get_name() : strf("{}={}", option->get_name(), value));
+    }
+  }
+  return flags;
+}
+
+/// The commands for sandboxes that are running or paused.
+struct Running {
+  static constexpr const char* kIdHelp = "A sandbox's id or its start, its name or its workspace's, or `last`";
+
+  void describe(CLI::App& app, Command& chosen) {
+    add_command(app, "ps", "List running and paused sandboxes", ps, chosen)->add_flag("--json", ps.json, "Print JSON");
+
+    auto* command = add_command(app, "exec", "Run another command in a running sandbox", exec, chosen);
+    command->add_option("ID", exec.id, kIdHelp)->required();
+    add_list(*command, "--env", "NAME=VALUE", exec.variables, "Set a variable for this command");
+    command->add_option("--cwd,--workdir", exec.directory, "Start here, not in the workspace")->type_name("DIR");
+    command->footer("The command follows `--`:\n  sandboxctl exec last -- sh");
+
+    command = add_command(app, "logs", "Print the output of a run with --detach", logs, chosen);
+    command->add_option("ID", logs.id, kIdHelp)->required();
+    command->add_flag("-f,--follow", logs.follow, "Go on until the run has ended");
+
+    describe_end(*add_command(app, "pause", "Save a sandbox's workspace and end its processes", pause, chosen), pause);
+    add_command(app, "resume", "Run a paused sandbox's command again, under today's policy", resume, chosen)
+        ->add_option("ID", resume.id, kIdHelp)
+        ->required();
+    describe_end(*add_command(app, "kill", "End a running sandbox, or forget a paused one", kill, chosen), kill);
+  }
+
+  static void describe_end(CLI::App& command, EndCommand& end) {
+    command.add_option("ID", end.id, kIdHelp)->required();
+    add_text(command, "--grace", "SECONDS", end.grace, "Send SIGTERM first, and wait this long for the command to end");
+    command.add_flag("--json", end.json, "Print JSON");
+  }
+
+  void describe_mcp(CLI::App& mcp, Command& chosen) {
+    describe_run(*add_command(mcp, "serve", "Offer a sandbox as an MCP server on stdio", serve, chosen), serve.run);
+    add_command(mcp, "front", "", front, chosen)->group("");
+  }
+
+  PsCommand ps;
+  ExecCommand exec;
+  LogsCommand logs;
+  EndCommand pause{.pause = true};
+  ResumeCommand resume;
+  EndCommand kill;
+  McpServeCommand serve;
+  McpFrontCommand front;
+};
 
 struct ApprovalsCommands {
   ApprovalsListCommand list;
@@ -160,12 +215,14 @@ Result<Command> parse_arguments(std::vector<std::string> words) {
   AuditVerifyCommand verify;
   Authoring authoring;
   ImageCommands images;
+  Running running;
   Command chosen;
   const std::vector<std::string> explained = Authoring::take_command(words);
 
   const bool is_run = !words.empty() && words[0] == "run";
-  if (const auto divider = std::ranges::find(words, "--"); is_run && divider != words.end()) {
-    run.command.assign(divider + 1, words.end());
+  const bool is_exec = !words.empty() && words[0] == "exec";
+  if (const auto divider = std::ranges::find(words, "--"); (is_run || is_exec) && divider != words.end()) {
+    (is_run ? run.command : running.exec.command).assign(divider + 1, words.end());
     words.erase(divider, words.end());
   }
 
@@ -173,7 +230,14 @@ Result<Command> parse_arguments(std::vector<std::string> words) {
                "sandboxctl");
   app.set_version_flag("--version", "sandboxctl " SANDBOXCTL_VERSION);
   app.require_subcommand(1);
-  describe_run(*add_command(app, "run", "Run a command in a new sandbox", run, chosen), run);
+  auto* run_app = add_command(app, "run", "Run a command in a new sandbox", run, chosen);
+  describe_run(*run_app, run);
+  run_app->add_flag("-d,--detach", run.detach, "Print the run's id once the command has started, and leave it running");
+  run_app->footer("The command follows `--`:\n  sandboxctl run --policy policy.yaml --project . -- python analyse.py");
+  running.describe(app, chosen);
+
+  auto* mcp = app.add_subcommand("mcp", "Work with MCP servers")->require_subcommand(1);
+  running.describe_mcp(*mcp, chosen);
 
   auto* command = add_command(app, "init", "Write a commented policy.yaml", init, chosen);
   command->add_option("PRESET", init.presets, "Any of: claude-code, codex, openai, anthropic, github, python, node");
@@ -215,8 +279,9 @@ Result<Command> parse_arguments(std::vector<std::string> words) {
   add_text(*command, "--key", "FILE", verify.key, "The signer's public key, for a log from another machine");
   command->add_flag("--json", verify.json, "Print JSON");
 
-  const std::string usage =
+  std::string usage =
       is_run ? "usage: sandboxctl run [OPTIONS] -- COMMAND...   (see sandboxctl run --help)" : "see sandboxctl --help";
+  if (is_exec) usage = "usage: sandboxctl exec [OPTIONS] ID -- COMMAND...   (see sandboxctl exec --help)";
   try {
     std::ranges::reverse(words);  // CLI11 takes them from the back.
     app.parse(words);
@@ -229,7 +294,9 @@ Result<Command> parse_arguments(std::vector<std::string> words) {
     if (!unknown.empty()) return fail(strf("unknown command, flag or argument: {}", unknown[0]), usage);
     return fail(error.what(), usage);
   }
-  if (is_run && run.command.empty()) return fail("no command to run", usage);
+  if ((is_run && run.command.empty()) || (is_exec && running.exec.command.empty()))
+    return fail("no command to run", usage);
+  if (auto* chosen_run = std::get_if<RunCommand>(&chosen)) chosen_run->flags = flags_given(*run_app);
   if (auto* explain = std::get_if<PolicyExplainCommand>(&chosen)) {
     explain->action.insert(explain->action.end(), explained.begin(), explained.end());
   }

@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/image.h"
+#include "cli/running.h"
 
 namespace sandboxctl::cli {
 
@@ -18,9 +19,10 @@ using Command =
     std::variant<ShowText, RunCommand, DoctorCommand, InitCommand, PolicyCheckCommand, PolicyEvalCommand,
                  PolicyExplainCommand, PolicyTestCommand, PolicySuggestCommand, PolicyReloadCommand,
                  PolicySchemaCommand, ApprovalsListCommand, ApprovalsWatchCommand, ApprovalsAnswerCommand,
-                 AuditShowCommand, AuditVerifyCommand, ImageImportCommand, ImageListCommand, ImageRemoveCommand>;
+                 AuditShowCommand, AuditVerifyCommand, ImageImportCommand, ImageListCommand, ImageRemoveCommand,
+                 PsCommand, ExecCommand, LogsCommand, EndCommand, ResumeCommand, McpServeCommand, McpFrontCommand>;
 
-/// Reads the words after the program's name. What follows `run ... --` is taken as it is, whatever its bytes.
+/// Reads the words after the program's name. What follows the `--` of `run` or `exec` is taken as it is.
 Result<Command> parse_arguments(std::vector<std::string> words);
 
 }  // namespace sandboxctl::cli

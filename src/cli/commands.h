@@ -3,6 +3,7 @@
 /// The commands, one file each. arguments.cc turns a command line into one of these structs; execute() carries it out
 /// and gives the exit status. An Error is printed by `main`, with status 125 for `run` and 1 for the others.
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -33,6 +34,9 @@ struct RunCommand {
   std::vector<std::string> approve;
   bool ask = false;
   bool relay = false;
+  bool detach = false;
+  std::vector<std::string> flags;  ///< All of the above that were given, each as "--name" or "--name=value".
+  std::array<int, 3> streams{0, 1, 2};
   bool allow_emulation = false;
   std::vector<std::string> command;
 };

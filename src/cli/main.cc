@@ -28,7 +28,8 @@ Result<> prepare_process() {
 }
 
 int run_program(const std::vector<std::string>& words) {
-  const bool is_run = !words.empty() && words[0] == "run";
+  // These two exit with their command's status, so their own failures must not look like one.
+  const bool is_run = !words.empty() && (words[0] == "run" || words[0] == "exec");
   const auto command = parse_arguments(words);
   if (!command) {
     report(command.error());

@@ -6,8 +6,10 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/running.h"
 #include "policy/flags.h"
 #include "policy/load.h"
+#include "supervisor/attendance.h"
 
 namespace sandboxctl::cli {
 namespace {
@@ -84,15 +86,30 @@ void sum_up(const supervisor::Outcome& outcome, const policy::Sandbox& sandbox) 
 
 }  // namespace
 
-Result<int> execute(const RunCommand& command, const Context& context) {
+Result<int> run_attended(const RunCommand& command, const Context& context, supervisor::Attendance& attendance) {
   // A closed pipe or a limit on file size is an error to report, with the sandbox cleaned up.
   for (const int signal : {SIGPIPE, SIGXFSZ}) CHECK(std::signal(signal, SIG_IGN) != SIG_ERR);
-  const supervisor::Request request = TRY(request_for(command, context.caller));
+  supervisor::Request request = TRY(request_for(command, context.caller));
+  request.streams = command.streams;
+  request.attendance = &attendance;
+  attendance.flags = command.flags;
   const StateDirectory state = TRY(StateDirectory::open(context.caller));
   if (command.ask) note("what no route covers will wait; answer in another terminal, with: sandboxctl approvals watch");
   const supervisor::Outcome outcome = TRY(supervisor::run(request, state, context.caller, context.clock));
   sum_up(outcome, request.policy.sandbox);
+  using Ending = supervisor::Attendance::Ending;
+  if (attendance.ending == Ending::kKilled) note("the sandbox was ended by `sandboxctl kill`");
+  if (attendance.ending == Ending::kPaused) note("paused; go on with: sandboxctl resume " + outcome.run);
+  attendance.note_outcome(outcome);
   return outcome.status;
+}
+
+Result<int> execute(const RunCommand& command, const Context& context) {
+  supervisor::Attendance attendance;
+  if (command.detach) return run_detached(command, context, attendance);
+  const Result<int> status = run_attended(command, context, attendance);
+  attendance.answer_waiting();
+  return status;
 }
 
 }  // namespace sandboxctl::cli

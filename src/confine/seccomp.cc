@@ -44,6 +44,7 @@ Result<> apply_filter(Filter filter) {
     case Filter::kNoSetIdBits: return load_program(kSetIdRefused);
     case Filter::kFileServer: return load_program(kFileServerAllowed);
     case Filter::kFileMirror: return load_program(kFileMirrorAllowed);
+    case Filter::kMcpFront: return load_program(kMcpFrontAllowed);
     case Filter::kBroker: return load_program(kBrokerAllowed);
     case Filter::kParser: return load_program(kParserAllowed);
     case Filter::kUnpacker: return load_program(kUnpackerAllowed);

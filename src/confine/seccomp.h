@@ -9,8 +9,9 @@ enum class Filter {
   kSandbox,      ///< For init and the workload.
   kNoSetIdBits,  ///< On top of kSandbox: no file can be made setuid or setgid.
   kBroker,
-  kParser,    ///< For a process that turns bytes in its memory into bytes on a pipe.
-  kUnpacker,  ///< For the program that unpacks images.
+  kMcpFront,    ///< For the process that speaks to the client of `mcp serve`.
+  kParser,      ///< For a process that turns bytes in its memory into bytes on a pipe.
+  kUnpacker,    ///< For the program that unpacks images.
   kFileServer,  ///< For the helper that shows files to a microVM.
   kFileMirror,  ///< For the helper that also takes files back from one.
 };

@@ -205,6 +205,14 @@ inline std::vector<Rule> parser_allowed() {
   };
 }
 
+/// What the front of `mcp serve` may call. It uses the descriptors that it is handed, and opens nothing.
+inline std::vector<Rule> mcp_front_allowed() {
+  std::vector<Rule> rules = parser_allowed();
+  rules.push_back({"read close fcntl sendmsg recvmsg getrandom"});
+  rules.push_back({"poll ppoll epoll_create1 epoll_ctl epoll_wait epoll_pwait timerfd_create timerfd_settime"});
+  return rules;
+}
+
 /// What the unpacker of images may call. Landlock decides which files. It makes no socket, process or special file,
 /// and changes no mode or owner, in which Landlock has no say.
 inline std::vector<Rule> unpacker_allowed() {

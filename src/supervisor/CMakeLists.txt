@@ -1,1 +1,1 @@
-sandboxctl_library(supervisor tiers audit certificates credentials gateway Threads::Threads)
+sandboxctl_library(supervisor tasks tiers audit certificates credentials gateway Threads::Threads)

@@ -53,9 +53,10 @@ Result<std::unique_ptr<ControlSocket>> ControlSocket::listen(const StateDirector
 
 ControlSocket::~ControlSocket() { unlinkat(folder_.get(), run_.c_str(), 0); }
 
-Result<> ControlSocket::serve(Poller& poller, Handler handler) {
+Result<> ControlSocket::serve(Poller& poller, Handler handler, Adopter adopter) {
   poller_ = &poller;
   handler_ = std::move(handler);
+  adopter_ = std::move(adopter);
   // Edge-triggered, so that a client for which there is no descriptor does not make the loop spin.
   return poller.watch(socket_.get(), EPOLLIN | EPOLLET, [this](uint32_t) { return accept_client(); });
 }
@@ -86,6 +87,11 @@ Result<> ControlSocket::hear(uint64_t number) {
     return {};
   }
   const ucred peer = client.peer;
+  if (const auto* lasting = std::get_if<LastingRequest>(&(*received)->message)) {
+    auto connection = duplicate(client.link.fd());
+    drop(number);
+    return connection ? adopter_(*lasting, peer, std::move(*connection)) : Result<>();
+  }
   return handler_((*received)->message, peer, std::bind_front(&ControlSocket::reply, this, number));
 }
 

@@ -28,6 +28,8 @@ class ControlSocket {
   using Reply = std::function<void(const ControlReply&)>;
   /// An error ends the run; one that is the client's goes into the reply. `peer` is the kernel's word.
   using Handler = std::function<Result<>(const ControlRequest&, const ucred& peer, Reply)>;
+  /// Takes the connection over.
+  using Adopter = std::function<Result<>(const LastingRequest&, const ucred& peer, Fd connection)>;
 
   /// Clients that connect before serve() wait for it.
   static Result<std::unique_ptr<ControlSocket>> listen(const StateDirectory& state, std::string run);
@@ -36,7 +38,7 @@ class ControlSocket {
   ~ControlSocket();
 
   /// No Reply may be called once `poller` has gone.
-  Result<> serve(Poller& poller, Handler handler);
+  Result<> serve(Poller& poller, Handler handler, Adopter adopter);
 
  private:
   struct Client {
@@ -59,6 +61,7 @@ class ControlSocket {
   Fd socket_;
   Poller* poller_ = nullptr;
   Handler handler_;
+  Adopter adopter_;
   std::map<uint64_t, Client> clients_;
   uint64_t last_number_ = 0;
 };

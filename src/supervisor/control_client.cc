@@ -52,4 +52,15 @@ Result<ControlReply> call_supervisor(const StateDirectory& state, const std::str
   return reply;
 }
 
+Result<Fd> open_lasting(const StateDirectory& state, const std::string& run, const LastingRequest& request) {
+  const Fd folder = TRY(state.folder(kControlFolder));
+  auto opened = [&]() -> Result<Fd> {
+    Fd connection = TRY(connect_to_run(folder.get(), run));
+    TRY(Link(TRY(duplicate(connection.get())), 0).send(ControlRequest(request)));
+    return connection;
+  }();
+  if (!opened && means_run_ended(opened.error())) return Failure(Error{strf("run {} has ended", run), {}, ESRCH});
+  return opened;
+}
+
 }  // namespace sandboxctl::supervisor

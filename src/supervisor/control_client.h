@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fd.h"
 #include "base/state.h"
 #include "supervisor/control_messages.h"
 
@@ -19,5 +20,8 @@ Result<std::string> find_running(const StateDirectory& state, const std::string&
 /// the run has ended, the errnum is ESRCH.
 Result<ControlReply> call_supervisor(const StateDirectory& state, const std::string& run, const ControlRequest& request,
                                      std::chrono::milliseconds patience = std::chrono::seconds(10));
+
+/// Sends the request, and gives the connection on which the run will go on. If the run has ended, the errnum is ESRCH.
+Result<Fd> open_lasting(const StateDirectory& state, const std::string& run, const LastingRequest& request);
 
 }  // namespace sandboxctl::supervisor

@@ -14,10 +14,6 @@ constexpr std::chrono::seconds kPortLinger{2};
 /// Leases that are being fetched, and the log's own jobs.
 constexpr size_t kMaxJobs = 2 * credentials::kMaxPendingLeases;
 
-bool is_plausible(const ExitStatus& status) {
-  return status.code >= 0 && status.code <= 255 && status.signal >= 0 && status.signal < NSIG;
-}
-
 }  // namespace
 
 Result<Watched> Monitor::watch(Parts parts, channel::StartCommand command, std::optional<uint64_t> wall_time_seconds) {
@@ -40,7 +36,11 @@ Result<> Monitor::start(channel::StartCommand command) {
   }));
   TRY(parts_.ports.serve(poller_, [this](const auto& request) { return tell_broker(channel::ToInit(request)); }));
   TRY(parts_.approvals.serve(poller_, std::bind_front(&Monitor::tell_broker, this)));
-  TRY(parts_.control.serve(poller_, std::bind_front(&Monitor::hear_operator, this)));
+  parts_.reception.serve(
+      poller_, [this](channel::ToInit message) { return tell_broker(std::move(message)); },
+      [this] { abandoned_ = true; });
+  TRY(parts_.control.serve(poller_, std::bind_front(&Monitor::hear_operator, this),
+                           std::bind_front(&Reception::adopt, &parts_.reception)));
   if (parts_.terminal != nullptr) {
     command.terminal = parts_.terminal->settings();
     TRY(parts_.terminal->make_raw());
@@ -137,7 +137,9 @@ Result<> Monitor::hear_command(const channel::CommandEvent& event, Fd stream) {
     if (deadline_ && parts_.clock.uptime() >= *deadline_ && ended->status.signal == SIGKILL) watched_.timed_out = true;
     return {};
   }
-  if (!std::holds_alternative<channel::CommandStopped>(event)) return {};
+  if (const auto* started = std::get_if<channel::CommandStarted>(&event)) return parts_.reception.hear(*started);
+  if (const auto* news = std::get_if<channel::TaskEvent>(&event))
+    return parts_.reception.hear(*news, std::move(stream));
   // Ctrl-Z, by way of the sandbox's terminal. On pipes a command that stops itself just stays stopped.
   return parts_.terminal != nullptr ? pause(Suspend::kWholeJob) : Result<>();
 }
@@ -168,6 +170,11 @@ Result<> Monitor::hear_operator(const ControlRequest& request, const ucred& peer
                           auto next = parts_.reloader.begin(reload, peer.uid, std::move(reply));
                           return next ? tell_broker(*std::move(next)) : Result<>();
                         },
+                        [&](Describe) -> Result<> {
+                          reply(parts_.reception.describe());
+                          return {};
+                        },
+                        [&](const LastingRequest&) -> Result<> { std::unreachable(); },
                         [&](ListAsks) { return parts_.approvals.list(reply); },
                         [&](const AnswerAsk& answer) { return parts_.approvals.answer(answer, peer, reply); },
                     },
@@ -182,9 +189,7 @@ Result<> Monitor::pass_signals() {
       // Only output is left, and whoever reads it is too slow for the operator.
       if (*signal != SIGTSTP) abandoned_ = true;
     } else {
-      const bool as_from_a_terminal =
-          *signal == SIGINT || *signal == SIGQUIT || *signal == SIGHUP || *signal == SIGTSTP;
-      TRY(tell_broker(channel::ToInit(channel::SendSignal{*signal, as_from_a_terminal})));
+      TRY(tell_broker(channel::ToInit(channel::SendSignal{*signal, is_for_whole_group(*signal)})));
       if (*signal == SIGTSTP && parts_.terminal == nullptr) TRY(pause(Suspend::kThisProcess));
     }
   }

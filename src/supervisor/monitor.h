@@ -7,6 +7,7 @@
 #include "supervisor/broker_process.h"
 #include "supervisor/control.h"
 #include "supervisor/ports.h"
+#include "supervisor/reception.h"
 #include "supervisor/reload.h"
 #include "supervisor/signals.h"
 #include "supervisor/streams.h"
@@ -42,6 +43,7 @@ class Monitor {
     ControlSocket& control;
     ApprovalDesk& approvals;
     Reloader& reloader;
+    Reception& reception;
   };
 
   /// Starts the command, and returns when it has ended and its output has been passed on.

@@ -178,7 +178,9 @@ class Run {
       log.warm_up();
       return {};
     }));
-    channel::StartCommand command{request_.command, environment_.entries(), starting_folder(policy_, image_)};
+    channel::StartCommand command{
+        request_.command, environment_.entries(),
+        request_.command.empty() ? policy_.sandbox.workspace.path : starting_folder(policy_, image_)};
     if (const auto& listed = policy_.execution.commands) {
       for (const policy::Command& entry : *listed) {
         command.listed_commands.push_back(entry.name);
@@ -189,8 +191,14 @@ class Run {
         policy_, outcome_.run, state_, clock_,
         webhook_processes(join_path(programs_, "sandboxctl-broker"), ids_.broker, caller_, policy_.network));
     Reloader reloader(request_, caller_);
+    Reception reception({request_, state_, caller_, clock_, outcome_.run,
+                         [this](const std::string& program, int errnum) {
+                           return explain_exec_failure(program, errnum, caller_, view_.files);
+                         },
+                         [] { return std::string(); },
+                         [](const std::string&) -> Result<> { return fail("this run's workspace cannot be saved"); }});
     return Monitor::watch({*sandbox_, *broker_, *log_, *issuer_, *jobs_, streams, *ports_, *signals_, terminal_.get(),
-                           clock_, *control_, approvals, reloader},
+                           clock_, *control_, approvals, reloader, reception},
                           std::move(command), policy_.sandbox.resources.wall_time_seconds);
   }
 
@@ -239,7 +247,7 @@ class Run {
       if (ended.set_up_error) {
         outcome_.status = kStatusSetUpFailed;
         outcome_.errors.push_back(*ended.set_up_error);
-      } else if (ended.exec_errnum != 0) {
+      } else if (ended.exec_errnum != 0 && !request_.command.empty()) {
         outcome_.status = ended.exec_errnum == ENOENT ? kStatusNotFound : kStatusRefused;
         outcome_.errors.push_back(
             explain_exec_failure(request_.command[0], ended.exec_errnum, caller_, view_.files, image_));

@@ -28,6 +28,11 @@ class Signals {
   sigset_t before_;
 };
 
+/// Whether a terminal would send it to the whole foreground group, and not to one process.
+inline bool is_for_whole_group(int signal) {
+  return signal == SIGINT || signal == SIGQUIT || signal == SIGHUP || signal == SIGTSTP;
+}
+
 enum class Suspend { kThisProcess, kWholeJob };
 
 /// Stops as Ctrl-Z would have, and returns once continued. With no shell to continue it, it returns at once.

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <list>
 
 namespace sandboxctl::cli {
 namespace {
@@ -150,6 +151,30 @@ struct ImageCommands {
   ImageRemoveCommand remove;
 };
 
+void describe_workspace(CLI::App& group, std::list<WorkspaceCommand>& commands, Command& chosen) {
+  using Parameter = WorkspaceVerb::Parameter;
+  for (WorkspaceVerb& verb : workspace_verbs()) {
+    WorkspaceCommand& command = commands.emplace_back(verb.execute);
+    CLI::App* app = add_command(group, verb.name, verb.help, command, chosen);
+    verb.parameters.push_back({"--tenant", Parameter::kOptional, "Whose workspaces, as in sandbox.identity", "NAME"});
+    verb.parameters.push_back({"--json", Parameter::kFlag, "Print JSON"});
+    for (const Parameter& parameter : verb.parameters) {
+      std::vector<std::string>& values = command.values[parameter.name];
+      if (parameter.form == Parameter::kFlag) {
+        app->add_flag_callback(parameter.name, [&] { values = {"true"}; }, parameter.help);
+        continue;
+      }
+      // Not bound to the vector itself, which would make CLI11 read a name in brackets as a list.
+      const auto take = [&](const CLI::results_t& given) { return !(values = given).empty(); };
+      CLI::Option* option = app->add_option(parameter.name, take, parameter.help)->type_name(parameter.value_name);
+      option->required(parameter.form == Parameter::kRequired);
+      if (parameter.form != Parameter::kMany) continue;
+      option->take_all();
+      if (option->get_positional()) option->expected(1, -1);
+    }
+  }
+}
+
 /// The commands for writing a policy.
 struct Authoring {
   void describe(CLI::App& policy, Command& chosen) {
@@ -216,6 +241,7 @@ Result<Command> parse_arguments(std::vector<std::string> words) {
   Authoring authoring;
   ImageCommands images;
   Running running;
+  std::list<WorkspaceCommand> workspace_commands;
   Command chosen;
   const std::vector<std::string> explained = Authoring::take_command(words);
 
@@ -269,6 +295,8 @@ Result<Command> parse_arguments(std::vector<std::string> words) {
                      chosen);
 
   images.describe(*app.add_subcommand("image", "Import and remove root images")->require_subcommand(1), chosen);
+  auto* workspaces = app.add_subcommand("workspace", "Work with kept workspaces")->require_subcommand(1);
+  if (!is_run) describe_workspace(*workspaces, workspace_commands, chosen);  // A run's start is not kept waiting.
 
   auto* audit = app.add_subcommand("audit", "Read audit logs")->require_subcommand(1);
   command = add_command(*audit, "show", "Print a run's decisions and their effects", show, chosen);

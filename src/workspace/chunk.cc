@@ -92,7 +92,8 @@ Result<size_t> read_at(int file, char* buffer, size_t size, uint64_t offset) {
 Result<> write_at(int file, std::string_view bytes, uint64_t offset) {
   while (!bytes.empty()) {
     const auto at = static_cast<off_t>(offset);
-    const ssize_t count = TRY(sys(uninterrupted([&] { return pwrite(file, bytes.data(), bytes.size(), at); }), "write"));
+    const ssize_t count =
+        TRY(sys(uninterrupted([&] { return pwrite(file, bytes.data(), bytes.size(), at); }), "write"));
     bytes.remove_prefix(static_cast<size_t>(count));
     offset += static_cast<uint64_t>(count);
   }

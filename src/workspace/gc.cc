@@ -35,7 +35,8 @@ bool is_leftover(const std::string& name) { return name.starts_with('.'); }
 Result<> shorten_history(const Workspace& workspace, size_t keep) {
   const auto forget = [&](State& state) {
     const size_t size = state.snapshots.size();
-    const std::vector<Digest> old(state.snapshots.begin(), state.snapshots.end() - static_cast<long>(std::min(keep, size)));
+    const std::vector<Digest> old(state.snapshots.begin(),
+                                  state.snapshots.end() - static_cast<long>(std::min(keep, size)));
     state.snapshots.erase(state.snapshots.begin(), state.snapshots.begin() + static_cast<long>(old.size()));
     if (const auto head = std::ranges::find(old, state.ref(kHead).value_or(Digest())); head != old.end()) {
       state.snapshots.insert(state.snapshots.begin(), *head);
@@ -168,9 +169,9 @@ Result<GcReport> collect_garbage(const Store& store, const GcOptions& options) {
   for (const std::string& name : TRY(store.names())) {
     const auto removed = collector.mark(TRY(store.find(name)));
     if (!removed) {
-      return fail_within(strf("cannot tell what the workspace {} uses, so no data was removed", name), removed.error(),
-                         strf("see `{}`; then roll it back and use gc --keep, or remove it",
-                              tenant.command("verify " + name)));
+      return fail_within(
+          strf("cannot tell what the workspace {} uses, so no data was removed", name), removed.error(),
+          strf("see `{}`; then roll it back and use gc --keep, or remove it", tenant.command("verify " + name)));
     }
     report.snapshots_removed += *removed;
   }

@@ -25,7 +25,8 @@ DataRange next_data(int file, uint64_t from, uint64_t size) {
   const off_t start = lseek(file, static_cast<off_t>(from), SEEK_DATA);
   if (start < 0) return {errno == ENXIO ? size : from, size};
   const off_t end = lseek(file, start, SEEK_HOLE);
-  return {std::min(static_cast<uint64_t>(start), size), end <= start ? size : std::min(static_cast<uint64_t>(end), size)};
+  return {std::min(static_cast<uint64_t>(start), size),
+          end <= start ? size : std::min(static_cast<uint64_t>(end), size)};
 }
 
 }  // namespace

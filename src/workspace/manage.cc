@@ -41,14 +41,16 @@ Result<Digest> snapshot_before_head(const Workspace& workspace) {
 
 }  // namespace
 
-std::vector<std::string> work_at_stake(const Workspace& workspace) {
+bool has_unsaved_work(const Workspace& workspace) {
   const State state = read_state(workspace, true).value_or(State());
+  return std::ranges::any_of(state.refs, [](const auto& ref) { return ref.first.starts_with(kUnsavedPrefix); }) ||
+         access(marker_path(workspace).c_str(), F_OK) == 0;
+}
+
+std::vector<std::string> work_at_stake(const Workspace& workspace) {
   std::vector<std::string> stakes;
-  if (state.ref(kPending)) stakes.emplace_back("a pending snapshot");
-  if (std::ranges::any_of(state.refs, [](const auto& ref) { return ref.first.starts_with(kUnsavedPrefix); }) ||
-      access(marker_path(workspace).c_str(), F_OK) == 0) {
-    stakes.emplace_back("unsaved work");
-  }
+  if (read_state(workspace, true).value_or(State()).ref(kPending)) stakes.emplace_back("a pending snapshot");
+  if (has_unsaved_work(workspace)) stakes.emplace_back("unsaved work");
   return stakes;
 }
 
@@ -58,7 +60,8 @@ Result<Transfer> prepare_transfer(const Workspace& source, const Snapshot& head)
   // The head's own labels are the workspace's already, unless an operator has cleared them.
   if (state.ref(kHead) != head.id) transfer.labels.insert(head.labels.begin(), head.labels.end());
   for (const auto& [ref, id] : state.refs) {
-    if (ref != kHead && ref != kCheckpoint && !awaits_operator(ref)) transfer.refs.emplace(ref, TRY(source.snapshot(id)));
+    if (ref != kHead && ref != kCheckpoint && !awaits_operator(ref))
+      transfer.refs.emplace(ref, TRY(source.snapshot(id)));
   }
   return transfer;
 }
@@ -102,13 +105,15 @@ Result<Snapshot> roll_back(const Workspace& workspace, const std::optional<std::
   const Fd lock = TRY(lock_for(workspace, "rollback"));
   const Pin pin = TRY(workspace.place()->pin());
   if (!force) TRY(refuse_to_lose_work(workspace));
-  const Snapshot chosen = TRY(target ? workspace.find(*target) : workspace.snapshot(TRY(snapshot_before_head(workspace))));
+  const Snapshot chosen =
+      TRY(target ? workspace.find(*target) : workspace.snapshot(TRY(snapshot_before_head(workspace))));
   TRY(check_snapshot(workspace, chosen));
   TRY(edit_state(workspace, true, [&](State& state) {
     const auto head = state.ref(kHead);
-    Update update{.set = {{kHead, chosen.id}},
-                  .drop = {kCheckpoint},
-                  .event = Event{"rollback", strf("from {} to {}", head ? short_id(*head) : "nothing", short_id(chosen.id))}};
+    Update update{
+        .set = {{kHead, chosen.id}},
+        .drop = {kCheckpoint},
+        .event = Event{"rollback", strf("from {} to {}", head ? short_id(*head) : "nothing", short_id(chosen.id))}};
     for (const auto& [ref, id] : state.refs) {
       if (!awaits_operator(ref)) continue;
       update.drop.push_back(ref);

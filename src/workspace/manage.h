@@ -7,6 +7,9 @@
 
 namespace sandboxctl::workspace {
 
+/// Whether a run left work that it could not save: under a ref, or beside kUnsavedMarker.
+bool has_unsaved_work(const Workspace& workspace);
+
 /// What `rm` or `rollback` would throw away, as phrases such as "a pending snapshot". Empty if nothing.
 std::vector<std::string> work_at_stake(const Workspace& workspace);
 

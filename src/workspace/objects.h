@@ -51,7 +51,7 @@ class Objects {
   std::shared_ptr<const Tenant> tenant_;
   Pin pin_;
   std::vector<std::unique_ptr<Pack>> packs_;
-  std::vector<const Pack*> large_;                            // Whole, and searched one by one.
+  std::vector<const Pack*> large_;                             // Whole, and searched one by one.
   std::unordered_multimap<Digest, Place, DigestHash> others_;  // The rows of all other packs.
 
   std::mutex examining_;

@@ -79,7 +79,8 @@ Failure not_as_signed(const Workspace& workspace, const std::string& name) {
   return damaged(strf("{}/{} is damaged: it is not as this state directory's key signed it", workspace.path(), name));
 }
 
-Failure misplaced(const Workspace& workspace, const std::string& name, std::string_view tenant, std::string_view owner) {
+Failure misplaced(const Workspace& workspace, const std::string& name, std::string_view tenant,
+                  std::string_view owner) {
   return damaged(strf("{}/{} belongs to the workspace {} of the tenant {}", workspace.path(), name, owner, tenant));
 }
 

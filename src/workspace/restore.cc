@@ -70,7 +70,8 @@ class Picker {
 
 }  // namespace
 
-Result<RestoreReport> restore(const Workspace& workspace, const Entry& root, int folder, const RestoreOptions& options) {
+Result<RestoreReport> restore(const Workspace& workspace, const Entry& root, int folder,
+                              const RestoreOptions& options) {
   const auto objects = TRY(Objects::open(workspace.place()));
   const Reader reader(objects);
   RestoreReport report;

@@ -136,10 +136,10 @@ Result<Workspace> Store::find(const std::string& name) const {
   if (folder) return Workspace(tenant_, name, std::move(*folder));
   if (folder.error().errnum != ENOENT) return fail_within(tenant_->path, folder.error());
   const auto similar = closest(name, TRY(names()));
-  return Failure(
-      Error{strf("there is no workspace {}{}", name,
-                 tenant_->name == kDefaultTenant ? "" : " in the tenant " + tenant_->name),
-            similar ? strf("did you mean {}?", *similar) : "`sandboxctl workspace list` shows them all", ENOENT});
+  return Failure(Error{strf("there is no workspace {}{}", name,
+                            tenant_->name == kDefaultTenant ? "" : " in the tenant " + tenant_->name),
+                       similar ? strf("did you mean {}?", *similar) : "`sandboxctl workspace list` shows them all",
+                       ENOENT});
 }
 
 Result<Workspace> Store::find_or_make(const std::string& name) const {

@@ -108,7 +108,8 @@ Result<Snapshot> Workspace::find(const std::string& text) const {
   if (const auto id = now.ref(text)) return snapshot(*id);
   std::vector<Digest> matches = held_snapshots(now);
   const std::string prefix = to_lower(text);
-  std::erase_if(matches, [&](const Digest& id) { return text.size() < kShortestPrefix || !id.str().starts_with(prefix); });
+  std::erase_if(matches,
+                [&](const Digest& id) { return text.size() < kShortestPrefix || !id.str().starts_with(prefix); });
   if (matches.size() == 1) return snapshot(matches[0]);
   if (matches.size() > 1) return fail(strf("several snapshots of {} start with {}", name_, text), "give more digits");
   if (text == kHead) return fail(strf("nothing has been saved in the workspace {} yet", name_));

@@ -15,6 +15,8 @@
 namespace sandboxctl::unpack {
 namespace {
 
+constexpr uint64_t kMemoryBytes = uint64_t{2} << 30;
+
 /// It leads a session of its own, which Ctrl-C does not reach.
 void die_with_parent() {
   const pid_t parent = getppid();
@@ -30,6 +32,7 @@ Result<> become_fetcher(std::string_view max_bytes, char** command) {
 
 Result<images::Unpacked> do_job() try {
   const auto job = TRY(wire::decode<images::Job>(TRY(read_all(STDIN_FILENO, images::kMaxMessageBytes))));
+  TRY(confine::lower_limit(RLIMIT_AS, kMemoryBytes));
   TRY(confine_unpacker(images::kSourceFd, images::kWorkFd));
   return unpack_image(job, images::kSourceFd, images::kWorkFd);
 } catch (const std::bad_alloc&) {

@@ -18,8 +18,6 @@ namespace {
 
 using images::Unpacked;
 
-constexpr uint64_t kMemoryBytes = uint64_t{2} << 30;
-
 Result<Unpacked> describe(const Tree& tree, images::Description description) {
   if (TRY(list_directory(tree.fd())).empty()) return fail("it holds no file");
   description.bytes = tree.bytes();
@@ -59,7 +57,6 @@ Result<> confine_unpacker(int source, int work) {
   using confine::Landlock;
   if (OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr) != 1) return fail("cannot start OpenSSL");
   umask(022);
-  TRY(confine::lower_limit(RLIMIT_AS, kMemoryBytes));
   Landlock rights = TRY(Landlock::make());
   if (S_ISDIR(TRY(stat_of(source)).st_mode)) TRY(rights.allow(source, Landlock::Access::kRead));
   TRY(rights.allow(work, Landlock::Access::kEverything));

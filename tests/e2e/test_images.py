@@ -134,6 +134,17 @@ def test_a_program_in_an_image_trusts_the_gateway_and_is_held_to_the_policy(lab)
     assert [one["process.executable.path"] for one in result.decisions("process:exec", "deny")] == ["/usr/bin/busybox"]
 
 
+def test_denials_and_labels_hold_in_an_image_and_its_store_stays_hidden(lab):
+    import_image(lab, "x", tar(*busybox(), member("srv/open", "open\n"), member("srv/key"), member("etc/key"),
+                               member("etc/customers", "names\n"))).check()
+    policy = {"filesystem": {"allow": [{"path": "/host", "source": str(lab.state.parent), "write": True}],
+                             "deny": ["/*/key"], "labels": {"private": ["/etc/customers"]}}}
+    result = shell_in(lab, "x", f"""cat /srv/open /etc/customers
+        for path in /srv/key /etc/key /host/{lab.state.name}/images/format; do cat $path || echo denied; done""",
+                      policy=policy).check()
+    assert result.stdout.split() == ["open", "names", *["denied"] * 3] and "labels held: private" in result.stderr
+
+
 @pytest.mark.needs("skopeo", "docker-registry")
 def test_an_image_comes_from_a_registry(lab):
     certificate = str(lab.write("registry.pem", lab.site.authority.issue("localhost").read_bytes()))

@@ -27,7 +27,7 @@ struct McpCall {
 
 /// What came of an allowed McpCall.
 struct McpEffect {
-  std::string_view outcome;  ///< "result", "tool_error", "input_required" or "protocol_error". Empty with `error`.
+  std::string_view outcome;  ///< "result", "tool_error", "input_required", "task" or "protocol_error".
   std::string_view reply;    ///< As the client gets it. Its length and a keyed hash are logged.
   uint64_t bytes_sent = 0;
   uint64_t microdollars = 0;

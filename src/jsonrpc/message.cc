@@ -14,6 +14,8 @@ std::string_view body_key(Message::Kind kind) {
 
 }  // namespace
 
+Malformed too_long() { return {.words = strf("it is longer than {} MiB", kMaxMessageBytes >> 20), .past_limit = true}; }
+
 Result<Message, Malformed> parse_message(std::string_view text, Reading reading) {
   using Kind = Message::Kind;
   Result<Value> document = parse(text, reading);

@@ -32,6 +32,9 @@ struct Malformed {
   bool past_limit = false;
 };
 
+/// For a message that was not read to its end, since it is past kMaxMessageBytes.
+Malformed too_long();
+
 /// With Reading::kJudged, a member that JSON-RPC does not define is refused. Otherwise it is dropped.
 Result<Message, Malformed> parse_message(std::string_view text, Reading reading);
 

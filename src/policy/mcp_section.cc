@@ -34,6 +34,35 @@ jsonrpc::Value json_of(const Node& node) {
   return boost::json::string(node.text);
 }
 
+/// To JSON Schema, "9999" is within `maximum: 500`, and many a server would read it as a number. So where there is no
+/// `type`, a keyword that is for one type asks for that type.
+void imply_type(jsonrpc::Object& schema) {
+  constexpr std::array<std::pair<const char*, std::string_view>, 4> kKeywords{
+      {{"number", "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf"},
+       {"string", "minLength maxLength pattern format"},
+       {"array", "items prefixItems contains minItems maxItems uniqueItems"},
+       {"object",
+        "properties patternProperties propertyNames additionalProperties required minProperties maxProperties"}}};
+  jsonrpc::Array types;
+  for (const auto& [type, keywords] : kKeywords) {
+    if (std::ranges::any_of(split(keywords, ' '), [&](std::string_view keyword) { return schema.contains(keyword); }))
+      types.emplace_back(type);
+  }
+  if (!types.empty()) schema.emplace("type", types.size() == 1 ? types[0] : jsonrpc::Value(types));
+  const auto imply_within = [](jsonrpc::Value& part) {
+    if (part.is_object()) imply_type(part.get_object());
+  };
+  for (auto& member : schema) {
+    const std::string_view keyword = member.key();
+    jsonrpc::Value& value = member.value();
+    if (keyword == "items" || keyword == "additionalProperties") imply_within(value);
+    if (value.is_array() && (keyword == "allOf" || keyword == "anyOf" || keyword == "prefixItems"))
+      std::ranges::for_each(value.get_array(), imply_within);
+    if (!value.is_object() || (keyword != "properties" && keyword != "patternProperties")) continue;
+    for (auto& property : value.get_object()) imply_within(property.value());
+  }
+}
+
 Result<McpArgument> read_tool_argument(const Node& entry, const Draft& draft) {
   McpArgument argument{.name = entry.key, .origin = draft.origin(entry.line)};
   jsonrpc::Object schema;
@@ -51,6 +80,7 @@ Result<McpArgument> read_tool_argument(const Node& entry, const Draft& draft) {
       schema[member.key] = std::move(value);
     }
   }
+  imply_type(schema);
   argument.schema = jsonrpc::write(schema);
   if (const auto compiled = jsonrpc::Schema::strict(std::move(schema)); !compiled) {
     return fail_at(entry.line, strf("the argument '{}': {}", excerpt(entry.key), compiled.error().message),

@@ -1,0 +1,1 @@
+sandboxctl_library(mcp http decide credentials jsonrpc)

@@ -2,7 +2,7 @@
 PYTHON := /usr/bin/python3
 INSTALL := scripts/install-packages
 
-.PHONY: build cedar-reference mcp-kit demo test test-unit test-e2e test-tiers test-clients test-guest bench lint format clean
+.PHONY: build cedar-reference microvm-guest mcp-kit demo test test-unit test-e2e test-tiers test-clients test-guest bench lint format clean
 
 build:
 	@$(INSTALL) build
@@ -34,22 +34,29 @@ mcp-kit:
 	@$(INSTALL) lab test
 	scripts/install-mcp-kit
 
-test-e2e: build cedar-reference mcp-kit
+# The guest for the microvm tier's tests, whose kernel is fetched before the lab too. `guest check` fails without KVM.
+microvm-guest: export SANDBOXCTL_HOME := $(CURDIR)/build/microvm-state
+microvm-guest: export SANDBOXCTL_GUEST := $(CURDIR)/build/microvm-guest
+microvm-guest: build
+	@$(INSTALL) microvm
+	build/bin/sandboxctl guest check --json 2>/dev/null | grep kernel || build/bin/sandboxctl guest prepare
+
+test-e2e: build cedar-reference microvm-guest mcp-kit
 	@$(INSTALL) lab test gvisor
 	$(PYTHON) -m pytest -q -m 'not heavy' $(PYTEST_FLAGS)
 
-test-tiers: build
+test-tiers: build microvm-guest
 	@$(INSTALL) lab test gvisor
 	$(PYTHON) -m pytest -q -m 'tiers and not heavy' --all-tiers $(PYTEST_FLAGS)
 
-test-clients: build
+test-clients: build microvm-guest
 	@$(INSTALL) lab test clients
 	scripts/install-mcp-kit --node-22
 	mkdir -p build/clients && cp tests/clients/package*.json build/clients
 	cd build/clients && npm ci --ignore-scripts --no-audit --no-fund
 	$(PYTHON) -m pytest -q -m heavy $(PYTEST_FLAGS)
 
-bench: build cedar-reference
+bench: build cedar-reference microvm-guest
 	@$(INSTALL) lab bench gvisor
 	cmake --build --preset release --target history_bench
 	PYTHONPATH=tests $(PYTHON) -m bench $(BENCH_FLAGS)

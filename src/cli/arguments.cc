@@ -121,6 +121,19 @@ void describe_approvals(CLI::App& app, ApprovalsCommands& all, Command& chosen) 
   }
 }
 
+struct GuestCommands {
+  void describe(CLI::App& guest, Command& chosen) {
+    auto* command = add_command(guest, "prepare", "Make the guest from the distribution's kernel", prepare, chosen);
+    add_list(*command, "--kernel", "PACKAGE.deb|VMLINUZ", prepare.kernel, "Use this, and download nothing");
+    command->add_flag("--json", prepare.json, "Print JSON");
+    add_command(guest, "check", "Boot the guest with KVM, and say which monitor runs will use", check, chosen)
+        ->add_flag("--json", check.json, "Print JSON");
+  }
+
+  GuestPrepareCommand prepare;
+  GuestCheckCommand check;
+};
+
 struct ImageCommands {
   void describe(CLI::App& image, Command& chosen) {
     auto* command = add_command(image, "import", "Unpack an image, for `run --image NAME`", add, chosen);
@@ -242,6 +255,7 @@ Result<Command> parse_arguments(std::vector<std::string> words) {
   ImageCommands images;
   Running running;
   std::list<WorkspaceCommand> workspace_commands;
+  GuestCommands guests;
   Command chosen;
   const std::vector<std::string> explained = Authoring::take_command(words);
 
@@ -294,6 +308,7 @@ Result<Command> parse_arguments(std::vector<std::string> words) {
   describe_approvals(*app.add_subcommand("approvals", "Answer what sandboxes ask")->require_subcommand(1), approvals,
                      chosen);
 
+  guests.describe(*app.add_subcommand("guest", "Prepare the microvm tier's guest")->require_subcommand(1), chosen);
   images.describe(*app.add_subcommand("image", "Import and remove root images")->require_subcommand(1), chosen);
   auto* workspaces = app.add_subcommand("workspace", "Work with kept workspaces")->require_subcommand(1);
   if (!is_run) describe_workspace(*workspaces, workspace_commands, chosen);  // A run's start is not kept waiting.

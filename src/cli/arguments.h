@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/commands.h"
+#include "cli/guest.h"
 #include "cli/image.h"
 #include "cli/running.h"
 #include "cli/workspace.h"
@@ -16,12 +17,13 @@ struct ShowText {
   std::string text;
 };
 
-using Command = std::variant<ShowText, RunCommand, DoctorCommand, InitCommand, PolicyCheckCommand, PolicyEvalCommand,
-                             PolicyExplainCommand, PolicyTestCommand, PolicySuggestCommand, PolicyReloadCommand,
-                             PolicySchemaCommand, ApprovalsListCommand, ApprovalsWatchCommand, ApprovalsAnswerCommand,
-                             AuditShowCommand, AuditVerifyCommand, ImageImportCommand, ImageListCommand,
-                             ImageRemoveCommand, PsCommand, ExecCommand, LogsCommand, EndCommand, ResumeCommand,
-                             McpServeCommand, McpFrontCommand, WorkspaceCommand>;
+using Command =
+    std::variant<ShowText, RunCommand, DoctorCommand, GuestPrepareCommand, GuestCheckCommand, InitCommand,
+                 PolicyCheckCommand, PolicyEvalCommand, PolicyExplainCommand, PolicyTestCommand, PolicySuggestCommand,
+                 PolicyReloadCommand, PolicySchemaCommand, ApprovalsListCommand, ApprovalsWatchCommand,
+                 ApprovalsAnswerCommand, AuditShowCommand, AuditVerifyCommand, ImageImportCommand, ImageListCommand,
+                 ImageRemoveCommand, PsCommand, ExecCommand, LogsCommand, EndCommand, ResumeCommand, McpServeCommand,
+                 McpFrontCommand, WorkspaceCommand>;
 
 /// Reads the words after the program's name. What follows the `--` of `run` or `exec` is taken as it is.
 Result<Command> parse_arguments(std::vector<std::string> words);

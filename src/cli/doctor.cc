@@ -17,6 +17,7 @@
 #include "confine/apparmor.h"
 #include "confine/landlock.h"
 #include "supervisor/run.h"
+#include "tiers/microvm_choice.h"
 #include "tiers/systemd.h"
 #include "workspace/scratch.h"
 
@@ -122,6 +123,15 @@ Result<> try_sandboxes(const StateDirectory& state, const Context& context, std:
   return {};
 }
 
+/// A tier that is missing is no fault, since a run that asks for it is refused.
+Finding check_microvm(const StateDirectory& state, const Context& context) {
+  const auto host = supervisor::host_for_trial(state, context.caller);
+  const auto choice = host ? tiers::choose_monitor(*host) : Failure(host.error());
+  if (!choice) return {"microvm", Finding::Grade::kAdvice, choice.error().message, choice.error().remedy};
+  const bool is_proven = choice->monitor.kind != hypervisor::Monitor::Kind::kFirecracker;
+  return {"microvm", is_proven ? Finding::Grade::kOk : Finding::Grade::kAdvice, tiers::describe(*choice)};
+}
+
 std::vector<Finding> examine(const Context& context) {
   std::vector<Finding> findings{finding_of("kernel", check_kernel()), finding_of("landlock", check_landlock())};
   const auto state = StateDirectory::open(context.caller);
@@ -130,6 +140,7 @@ std::vector<Finding> examine(const Context& context) {
     if (auto tried = try_sandboxes(*state, context, findings); !tried) {
       findings.push_back(finding_of("sandbox", Failure(tried.error())));
     }
+    findings.push_back(check_microvm(*state, context));
   }
   if (geteuid() != 0 && tiers::host_runs_systemd()) {
     findings.push_back(tiers::caller_lingers()

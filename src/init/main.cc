@@ -1,16 +1,18 @@
-// sandboxctl-init: PID 1 of a sandbox. It holds no secret, and takes no argument and no variable.
+// sandboxctl-init: PID 1 of a sandbox. It holds no secret, and takes no variable.
 
 #include <unistd.h>
 
 #include "base/file.h"
+#include "guest/modes.h"
 #include "init/container.h"
 
-int main() {
+int main(int argc, char** argv) {
   using namespace sandboxctl;
   if (getpid() != 1) {
     std::ignore = write_all(STDERR_FILENO, "sandboxctl-init is started by `sandboxctl run`, inside a sandbox\n");
     return 2;
   }
+  if (const auto status = guest::run_mode({argv + std::min(argc, 1), argv + argc})) return *status;
   Link supervisor(Fd(channel::kSetUpLinkFd), channel::kMaxSetUpFrame);
   auto surroundings = init::set_up_container(supervisor);
   if (!surroundings) {

@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "confine/privileges.h"
+#include "hypervisor/prepared_guest.h"
 #include "supervisor/admission.h"
 #include "supervisor/behaviour.h"
 #include "supervisor/files.h"
@@ -142,6 +143,8 @@ class Run {
     for (const char* name : {"sandboxctl", "sandboxctl-broker", "sandboxctl-init", "sandboxctl-unpack"}) {
       own.read_only.push_back(join_path(programs_, name));
     }
+    // A guest that is kept outside the state directory is what later runs boot.
+    if (const auto guest = caller_.get(hypervisor::kGuestVariable)) own.read_only.push_back(*guest);
     return own;
   }
 
@@ -306,6 +309,11 @@ class Run {
 Result<Outcome> run(const Request& request, const StateDirectory& state, const Environment& caller,
                     const Clock& clock) {
   return Run(request, state, caller, clock).live();
+}
+
+Result<tiers::Host> host_for_trial(const StateDirectory& state, const Environment& caller) {
+  std::string programs = TRY(programs_folder());
+  return tiers::Host{caller, state, std::move(programs), audit::RunId::random().str(), choose_ids().sandbox};
 }
 
 }  // namespace sandboxctl::supervisor

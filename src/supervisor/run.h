@@ -4,6 +4,7 @@
 #include "base/state.h"
 #include "supervisor/outcome.h"
 #include "supervisor/request.h"
+#include "tiers/tier.h"
 
 namespace sandboxctl::supervisor {
 
@@ -12,5 +13,8 @@ namespace sandboxctl::supervisor {
 ///
 /// While the command runs, signals to this process are passed on to it. The process must ignore SIGPIPE.
 Result<Outcome> run(const Request& request, const StateDirectory& state, const Environment& caller, const Clock& clock);
+
+/// What a run would give its tier, for trying a part of one without a run.
+Result<tiers::Host> host_for_trial(const StateDirectory& state, const Environment& caller);
 
 }  // namespace sandboxctl::supervisor

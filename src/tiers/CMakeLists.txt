@@ -1,1 +1,1 @@
-sandboxctl_library(tiers channel confine images policy workspace ${CMAKE_DL_LIBS})
+sandboxctl_library(tiers channel confine hypervisor images policy workspace ${CMAKE_DL_LIBS})

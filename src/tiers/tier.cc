@@ -1,11 +1,13 @@
 #include "tiers/tier.h"
 
 #include "tiers/container.h"
+#include "tiers/microvm.h"
 
 namespace sandboxctl::tiers {
 
 Result<std::unique_ptr<Sandbox>> make_sandbox(policy::Tier tier, Host host) {
   if (tier == policy::Tier::kContainer) return std::make_unique<Container>(std::move(host));
+  if (tier == policy::Tier::kMicrovm) return make_microvm(std::move(host));
   return fail(strf("this release has no {} tier", policy::to_string(tier)),
               "use the container tier, if a kernel shared with the host is acceptable for this work");
 }

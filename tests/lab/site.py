@@ -79,6 +79,18 @@ class Site:
                 (copies / name).chmod(0o755)
         return copies / "sandboxctl"
 
+    @cached_property
+    def guest(self) -> Path:
+        """A copy of the prepared guest, with its times, by which it remembers whether KVM works."""
+        prepared = Path(os.environ.get("LAB_GUEST", CHECKOUT / "build/microvm-guest"))
+        if not (prepared / "manifest").exists():
+            raise LabError(f"{prepared} has no guest: run `make microvm-guest`, or set LAB_GUEST")
+        copy = Path(shutil.copytree(prepared, self.folder / "guest"))
+        copy.chmod(0o755)
+        if self.started_by_root:
+            os.chown(copy, 0, 0)
+        return copy
+
     def _unshare(self) -> None:
         if not self.started_by_root:
             kernel.unshare(kernel.CLONE_NEWUSER)

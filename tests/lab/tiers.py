@@ -15,3 +15,5 @@ PROGRAMS = {"container": [], "gvisor": ["runsc"], "microvm": ["qemu-system-x86_6
 
 def prepare(lab: "Lab", tier: Tier) -> None:
     """Gives the lab's caller what the tier needs besides its programs. It is called before each run on the tier."""
+    if tier == "microvm":
+        lab.env.setdefault("SANDBOXCTL_GUEST", str(lab.site.guest))

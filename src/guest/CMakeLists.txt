@@ -1,0 +1,1 @@
+sandboxctl_library(guest init Threads::Threads)

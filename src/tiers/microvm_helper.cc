@@ -1,0 +1,47 @@
+#include "tiers/microvm_helper.h"
+
+#include <sched.h>
+
+#include <csignal>
+
+#include "base/path.h"
+#include "guest/helpers.h"
+#include "tiers/host_rules.h"
+#include "tiers/user_namespace.h"
+
+namespace sandboxctl::tiers {
+
+Result<MachineHelper> MachineHelper::start(const Host& host, const Cgroup& cgroup, std::string_view mode, int output,
+                                           const std::vector<int>& ports, Rights rights) {
+  FdPair link = TRY(make_socket_pair());
+  static_assert(guest::kHelperLinkFd == 3 && guest::kHelperPortFd == 4);
+  SpawnOptions options{.program = init_program(host),
+                       .arguments = {"sandboxctl-init", std::string(mode)},
+                       .descriptors = {-1, output, output, link.second.get()},
+                       .directory = "/",
+                       .namespaces = CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS};
+  options.descriptors.insert(options.descriptors.end(), ports.begin(), ports.end());
+  if (rights == Rights::kOwnUser) options.namespaces |= CLONE_NEWUSER;
+  if (rights == Rights::kOwnUser && mode == guest::kKeeperMode) options.namespaces |= CLONE_NEWNS;
+  cgroup.place(options);
+  auto process = Process::spawn(options);
+  Result<> made = process ? Result<>() : Failure(process.error());
+  if (made && rights == Rights::kOwnUser) made = map_sandbox_user(*process, host.sandbox_id);
+  if (!made)
+    return Failure(explain_refusal(made.error(), read_namespace_rules(), join_path(host.programs, "sandboxctl")));
+  return MachineHelper{std::move(*process), Link(std::move(link.first), guest::kMaxControlFrame)};
+}
+
+std::string init_program(const Host& host) { return join_path(host.programs, "sandboxctl-init"); }
+
+std::jthread start_deaf_thread(std::function<void()> work) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  std::jthread thread(std::move(work));
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return thread;
+}
+
+}  // namespace sandboxctl::tiers

@@ -43,6 +43,9 @@ std::string subject_of(const Fields& decision) {
   }
   words.add("unverified, ", decision.text(attr::kUnverified));
   words.add("", decision.text(attr::kFile));
+  words.add("", decision.text(attr::kWorkspace));
+  words.add("from ", decision.text(attr::kSnapshot).substr(0, 12));
+  words.add("with the labels ", join(decision.list(attr::kLabels), ", "));
   words.add("confers ", decision.text(attr::kLabel));
   words.add("", decision.text(attr::kMcpServer));
   words.add("", decision.text(decision.text(attr::kTool).empty() ? attr::kMcpMethod : attr::kTool));
@@ -71,6 +74,8 @@ std::string grounds_of(const Fields& decision) {
   if (decision.text(attr::kAction) == to_string(Action::kHttpRequest)) {
     grounds.add("credential ", decision.text(attr::kCapability));
   }
+  grounds.add("", decision.text(attr::kDependencies));
+  grounds.add("", join(decision.list(attr::kAdvisories), " "));
   grounds.add("ask ", decision.text(attr::kApprovalId));
   grounds.add(decision.text(attr::kVerdict) == "allow" ? "approved by " : "", decision.text(attr::kApprover));
   grounds.add("lease ", decision.number(attr::kLeaseSeconds), " s");
@@ -78,6 +83,8 @@ std::string grounds_of(const Fields& decision) {
 }
 
 std::string result_of(const Fields& effect) {
+  auto milliseconds = effect.number(attr::kMicroseconds);
+  if (milliseconds) *milliseconds /= 1000;
   Phrases result;
   result.add("", effect.number(attr::kStatus));
   result.add("", effect.text(attr::kMcpOutcome));
@@ -85,13 +92,16 @@ std::string result_of(const Fields& effect) {
   result.add("signal ", effect.number(attr::kSignal));
   result.add("failed: ", effect.text(attr::kErrorType));
   result.add("", effect.text(attr::kErrorMessage));
+  result.add("snapshot ", effect.text(attr::kSnapshot).substr(0, 12));
+  result.add("", effect.number(attr::kFilesChanged), " files changed");
+  result.add("", effect.number(attr::kFilesLeftOut), " left out");
   result.add("", effect.number(attr::kBytesSent), " B out");
   result.add("", effect.number(attr::kBytesReceived), " B in");
   result.add("", effect.number(attr::kInputTokens), " tokens in");
   result.add("", effect.number(attr::kOutputTokens), " tokens out");
   result.add("$", effect.text(attr::kCost));
   if (effect.text(attr::kUsageBasis) == "maximum") result.add("charged its ", effect.text(attr::kUsageBasis));
-  result.add("", effect.number(attr::kMicroseconds).value_or(0) / 1000, " ms");
+  result.add("", milliseconds, " ms");
   return result.joined(", ");
 }
 

@@ -57,6 +57,9 @@ class Process {
   /// Whether the child ends within `patience`.
   bool ends_within(std::chrono::milliseconds patience) const;
 
+  /// Lets the child outlive the object, which is of no use afterwards.
+  void disown() { pidfd_ = Fd(); }
+
   /// Waits for the end and reaps the child. Later calls give the same answer.
   ExitStatus wait();
 

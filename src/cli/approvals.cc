@@ -11,6 +11,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "supervisor/control_client.h"
+#include "supervisor/pending_save.h"
 #include "supervisor/watchers.h"
 
 namespace sandboxctl::cli {
@@ -28,8 +29,9 @@ struct Gathered {
   std::vector<Error> faults;  ///< Of the runs that did not answer.
 };
 
-Result<Gathered> gather_asks(const StateDirectory& state) {
+Result<Gathered> gather_asks(const StateDirectory& state, const Clock& clock) {
   Gathered all;
+  all.asks = TRY(supervisor::pending_saves(state, clock, all.faults));
   const std::vector<std::string> runs = TRY(supervisor::running_runs(state));
   for (const std::string& run : runs) {
     auto reply = supervisor::call_supervisor(state, run, supervisor::ListAsks{}, kListPatience);
@@ -87,10 +89,34 @@ Result<bool> prompt_for(const PendingAsk& pending, const StateDirectory& state, 
   }
 }
 
+Result<int> print_answer(const ApprovalsAnswerCommand& command, const std::string& id, std::chrono::seconds lasts) {
+  if (command.json) {
+    TRY(print(strf(R"({{"id":"{}","decision":"{}","for_seconds":{}}})"
+                   "\n",
+                   id, command.approve ? "approve" : "deny", lasts.count())));
+  } else if (command.approve) {
+    TRY(print(strf("Approved {} {}.\n", id, command.lasts ? "for " + *command.lasts : "once")));
+  } else {
+    TRY(print(strf("Denied {}.\n", id)));
+  }
+  return 0;
+}
+
+Result<int> answer_save(const ApprovalsAnswerCommand& command, const Context& context) {
+  if (command.lasts) {
+    report(
+        {"a save is approved once, as it stands", "leave --for out; `run --approve persistent_write` answers ahead"});
+    return kUsageStatus;
+  }
+  const StateDirectory state = TRY(StateDirectory::open(context.caller));
+  TRY(supervisor::answer_pending_save(state, context.clock, command.id, command.approve));
+  return print_answer(command, command.id, {});
+}
+
 }  // namespace
 
 Result<int> execute(const ApprovalsListCommand& command, const Context& context) {
-  const Gathered all = TRY(gather_asks(TRY(StateDirectory::open(context.caller))));
+  const Gathered all = TRY(gather_asks(TRY(StateDirectory::open(context.caller)), context.clock));
   const Uptime now = context.clock.uptime();
   std::vector<std::string> texts;
   texts.reserve(all.asks.size());
@@ -108,19 +134,21 @@ Result<int> execute(const ApprovalsWatchCommand& command, const Context& context
   const StateDirectory state = TRY(StateDirectory::open(context.caller));
   const Fd watching = TRY(supervisor::become_watcher(state));
   const bool prompts = !command.json && isatty(STDIN_FILENO) == 1 && isatty(STDOUT_FILENO) == 1;
-  TRY(gather_asks(state));  // Now every run knows.
+  TRY(gather_asks(state, context.clock));  // Now every run knows.
   note(prompts ? "watching for asks" : "watching for asks; answer with: sandboxctl approvals approve|deny ID");
 
   std::set<std::string> shown;
   for (;; std::this_thread::sleep_for(kWatchInterval)) {
-    const Gathered all = TRY(gather_asks(state));
+    const Gathered all = TRY(gather_asks(state, context.clock));
     std::set<std::string> waiting;
     for (const PendingAsk& ask : all.asks) {
       waiting.insert(ask.id());
-      if (!prompts && shown.contains(ask.id())) continue;
+      // A save waits for review, for as long as that takes, so it must not hold up the asks that have a deadline.
+      const bool is_prompted = prompts && !ask.is_save();
+      if (!is_prompted && shown.contains(ask.id())) continue;
       const Uptime now = context.clock.uptime();
       TRY(print(command.json ? to_json(ask, now) + "\n" : "\n" + describe(ask, now)));
-      if (!prompts) continue;
+      if (!is_prompted) continue;
       if (!TRY(prompt_for(ask, state, context))) return 0;
       break;  // The others may have gone meanwhile.
     }
@@ -129,6 +157,7 @@ Result<int> execute(const ApprovalsWatchCommand& command, const Context& context
 }
 
 Result<int> execute(const ApprovalsAnswerCommand& command, const Context& context) {
+  if (command.id.ends_with("-save")) return answer_save(command, context);
   const auto parts = split(command.id, '-');
   const auto number = parts.size() == 2 ? parse_integer<uint64_t>(parts[1]) : std::nullopt;
   const auto lasts = command.lasts ? parse_approval_time(*command.lasts) : std::chrono::seconds(0);
@@ -143,17 +172,7 @@ Result<int> execute(const ApprovalsAnswerCommand& command, const Context& contex
   TRY(supervisor::call_supervisor(
       state, *run, supervisor::AnswerAsk{*number, command.approve, *lasts, approver_name(context.caller)}));
 
-  const std::string id = decide::ask_id(*run, *number);
-  if (command.json) {
-    TRY(print(strf(R"({{"id":"{}","decision":"{}","for_seconds":{}}})"
-                   "\n",
-                   id, command.approve ? "approve" : "deny", lasts->count())));
-  } else if (command.approve) {
-    TRY(print(strf("Approved {} {}.\n", id, command.lasts ? "for " + *command.lasts : "once")));
-  } else {
-    TRY(print(strf("Denied {}.\n", id)));
-  }
-  return 0;
+  return print_answer(command, decide::ask_id(*run, *number), *lasts);
 }
 
 }  // namespace sandboxctl::cli

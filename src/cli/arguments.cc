@@ -27,6 +27,7 @@ void describe_run(CLI::App& app, RunCommand& run) {
   add_text(app, "--policy", "FILE", run.policy, "The policy. Without one there is no network");
   add_text(app, "--tier", "TIER", run.tier, "The kind of isolation: container");
   add_text(app, "--image", "NAME", run.image, "Use this imported image as the root, in place of the host's /usr");
+  add_text(app, "--workspace", "NAME", run.workspace, "Restore this workspace, and save it at the end");
   add_text(app, "--project", "DIR", run.project, "Start with a copy of this folder as the workspace");
   add_list(app, "--input", "PATH[:INSIDE]", run.inputs, "Grant a file or folder, read-only");
   add_list(app, "--env", "NAME=VALUE", run.variables, "Set a variable inside");
@@ -36,7 +37,7 @@ void describe_run(CLI::App& app, RunCommand& run) {
   add_text(app, "--audit", "FILE", run.audit, "Write the audit log here, not in the state directory");
   app.add_flag("--ask", run.ask, "Hold a request that no route covers until it is answered in `sandboxctl approvals`");
   add_list(app, "--approve", "KIND", run.approve,
-           "Approve ahead, on record: network_expansion, publish, route or command");
+           "Approve ahead, on record: network_expansion, publish, persistent_write, route or command");
   add_list(app, "--allow-unenforced", "LIST", run.allow_unenforced,
            "Go ahead although these policy keys cannot be enforced. Turns nothing off");
   app.add_flag("--allow-emulation", run.allow_emulation,

@@ -24,6 +24,7 @@ struct RunCommand {
   std::optional<std::string> policy;
   std::optional<std::string> tier;
   std::optional<std::string> image;
+  std::optional<std::string> workspace;
   std::optional<std::string> project;
   std::optional<std::string> audit;
   std::vector<std::string> inputs;

@@ -5,6 +5,7 @@
 
 #include "cli/arguments.h"
 #include "cli/output.h"
+#include "supervisor/keeper.h"
 #include "supervisor/outcome.h"
 
 namespace sandboxctl::cli {
@@ -49,4 +50,11 @@ int run_program(const std::vector<std::string>& words) {
 }  // namespace
 }  // namespace sandboxctl::cli
 
-int main(int argc, char** argv) { return sandboxctl::cli::run_program({argv + std::min(argc, 1), argv + argc}); }
+int main(int argc, char** argv) {
+  using namespace sandboxctl;
+  const std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+  if (argc > 0 && argv[0] == supervisor::kKeeperName) {
+    return supervisor::keep(words, Environment::of_this_process(), SystemClock()) ? 0 : 1;
+  }
+  return cli::run_program(words);
+}

@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/running.h"
+#include "cli/workspace_kit.h"
 #include "policy/flags.h"
 #include "policy/load.h"
 #include "supervisor/attendance.h"
@@ -21,6 +22,9 @@ Result<supervisor::Request> request_for(const RunCommand& command, const Environ
   supervisor::Request request{
       .command = command.command, .project = command.project, .audit_path = command.audit, .relay = command.relay};
   request.allow_emulation = command.allow_emulation;
+  request.workspace = command.workspace;
+  request.tell = note;
+  request.progress = terminal_progress;
   policy::Policy& policy = request.policy;
   if (command.policy) policy = TRY(policy::load_policy(*command.policy, caller));
   if (command.image) policy.sandbox.image = command.image;

@@ -8,6 +8,7 @@ WorkspaceVerb workspace_show_verb();
 WorkspaceVerb workspace_export_verb();
 WorkspaceVerb workspace_fork_verb();
 WorkspaceVerb workspace_rollback_verb();
+WorkspaceVerb workspace_recover_verb();
 WorkspaceVerb workspace_verify_verb();
 WorkspaceVerb workspace_rm_verb();
 WorkspaceVerb workspace_gc_verb();
@@ -18,9 +19,10 @@ WorkspaceVerb workspace_clear_label_verb();
 
 std::vector<WorkspaceVerb> workspace_verbs() {
   return {
-      workspace_list_verb(),     workspace_show_verb(),   workspace_export_verb(), workspace_fork_verb(),
-      workspace_rollback_verb(), workspace_verify_verb(), workspace_rm_verb(),     workspace_gc_verb(),
-      workspace_bundle_verb(),   workspace_import_verb(), workspace_trust_verb(),  workspace_clear_label_verb(),
+      workspace_list_verb(),        workspace_show_verb(),    workspace_export_verb(), workspace_fork_verb(),
+      workspace_rollback_verb(),    workspace_recover_verb(), workspace_verify_verb(), workspace_rm_verb(),
+      workspace_gc_verb(),          workspace_bundle_verb(),  workspace_import_verb(), workspace_trust_verb(),
+      workspace_clear_label_verb(),
   };
 }
 

@@ -25,7 +25,6 @@ json::object key_schema(const Key& key) {
   }
   std::string about(key.about);
   if (key.support != Key::Support::kEnforced) about += " Not enforced by this release.";
-  if (!key.unenforced_word.empty()) about += strf(" This release does not enforce {}.", key.unenforced_word);
   if (!about.empty()) schema["description"] = trim(about);
   return schema;
 }
@@ -145,8 +144,18 @@ json::object conditions_json(const Conditions& conditions) {
 json::object approvals_json(const Approvals& approvals) {
   return {{"network_expansion", approvals.network_expansion.has_value()},
           {"publish", approvals.publish.has_value()},
+          {"persistent_write", approvals.persistent_write.has_value()},
           {"timeout_seconds", approvals.timeout_seconds},
           {"webhook", text_or_null(approvals.webhook ? approvals.webhook->str() : "")}};
+}
+
+json::object persistence_json(const Persistence& persistence) {
+  return {{"persistent", persistence.persistent.has_value()},
+          {"save", persistence.save ? json::value(array_of(*persistence.save, json_text)) : json::value()},
+          {"discard", array_of(persistence.discard, json_text)},
+          {"home", array_of(persistence.home, json_text)},
+          {"advisories", text_or_null(persistence.advisories)},
+          {"checkpoint_seconds", persistence.checkpoint_seconds}};
 }
 
 json::object route_json(const Route& route) {
@@ -234,6 +243,7 @@ json::object effective_json(const Policy& policy) {
           {"credentials", credentials_json(policy.credentials)},
           {"approvals", approvals_json(policy.approvals)},
           {"execution", execution_json(policy.execution)},
+          {"persistence", persistence_json(policy.persistence)},
           {"rules", policy.rules ? json_text(policy.rules->path) : json::value()}};
 }
 

@@ -55,17 +55,8 @@ inline Key required(Key key) {
   key.is_required = true;
   return key;
 }
-inline Key unenforced(Key key, std::string_view idle = {}) {
+inline Key unenforced(Key key) {
   key.support = Key::Support::kUnenforced;
-  key.idle = idle;
-  return key;
-}
-inline Key unenforced_only_with(std::string_view word, Key list) {
-  list.unenforced_word = word;
-  return list;
-}
-inline Key unenforced_even_if_empty(Key key) {
-  key.support = Key::Support::kUnenforcedEvenIfEmpty;
   return key;
 }
 

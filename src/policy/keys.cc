@@ -23,7 +23,7 @@ Key sandbox_keys() {
                  word_key("root_fs", {"read_only"}, "The root is always read-only."),
                  section("workspace", "The folder in which the command starts.",
                          text_key("path", check_workspace_path, "Where it is inside."),
-                         unenforced(flag_key("persistent", "Keep it between runs."), "false"),
+                         flag_key("persistent", "Keep it between runs."),
                          whole_key("max_bytes", 1, kMostBytes, "A hard limit on its size.")),
                  section("resources", "Limits on the whole sandbox.",
                          // The kernel takes no quota under 1 ms in each 100, and no count of processes over 2^22.
@@ -103,21 +103,21 @@ Key execution_keys() {
       "execution", "What may run.", list_of(std::move(command)),
       word_key("package_install", {"deny", "allow"}, "Whether install subcommands may run."),
       unenforced(word_key("local_mcp_servers", {"deny", "declared"}, "Whether those in mcp.servers may start.")),
-      unenforced_only_with("persistent_write", list_of(word_key("require_approval_for",
-                                                                {"network_expansion", "persistent_write", "publish"},
-                                                                "What waits for a person."))));
+      list_of(word_key("require_approval_for", {"network_expansion", "persistent_write", "publish"},
+                       "What waits for a person.")));
 }
 
 Key persistence_keys() {
-  return section("persistence", "What outlives a run.",
-                 unenforced_even_if_empty(list_of(text_key("save", check_glob, "The whole workspace unless given."))),
-                 unenforced(list_of(text_key("discard", check_discarded, "Paths, process_state or shell_history."))),
-                 unenforced(list_of(text_key("home", check_line, "Paths under HOME to keep."))),
-                 unenforced(list_of(word_key("restore_checks",
-                                             {"verify_manifest_hash", "rescan_dependencies", "reapply_current_policy",
-                                              "reissue_short_lived_credentials"},
-                                             "What a restore checks."))),
-                 unenforced(text_key("advisories", check_host_path, "A folder of OSV advisories.")));
+  return section(
+      "persistence", "What outlives a run.", list_of(text_key("save", check_glob, "The whole workspace unless given.")),
+      list_of(text_key("discard", check_discarded, "Paths, process_state or shell_history.")),
+      list_of(text_key("home", check_line, "Paths under HOME to keep.")),
+      list_of(word_key(
+          "restore_checks",
+          {"verify_manifest_hash", "rescan_dependencies", "reapply_current_policy", "reissue_short_lived_credentials"},
+          "What a restore checks. All four are made, listed or not.")),
+      text_key("advisories", check_host_path, "A folder of OSV advisories."),
+      whole_key("checkpoint_seconds", 1, kMostSeconds, "How often work in memory is stored: 30 unless given."));
 }
 
 Key budgets_keys() {

@@ -30,8 +30,7 @@ struct Key {
   /// Whether this release enforces the key, and if not, which uses of it need `--allow-unenforced`.
   enum class Support {
     kEnforced,
-    kUnenforced,             ///< Any but the value `idle` and an empty list or section, which ask for nothing.
-    kUnenforcedEvenIfEmpty,  ///< Any: an empty value is a rule too.
+    kUnenforced,  ///< Any but an empty list or section, which asks for nothing.
   };
 
   std::string_view name;
@@ -45,9 +44,7 @@ struct Key {
   bool is_list = false;  ///< A list of `type`. A lone value stands for a list of one.
   bool is_required = false;
   Support support = Support::kEnforced;
-  std::string_view idle;
-  std::string_view unenforced_word;  ///< In a list that is otherwise enforced.
-  std::string_view shorthand;        ///< For a section: the member that a lone value stands for.
+  std::string_view shorthand;  ///< For a section: the member that a lone value stands for.
 
   const Key* member(std::string_view member_name) const;
 };

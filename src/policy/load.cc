@@ -51,19 +51,6 @@ void warn_of_closing_labels(const Node& document, Draft& draft) {
   }
 }
 
-std::vector<std::string> conferred_labels(const Policy& policy) {
-  std::set<std::string> labels;
-  for (const Label& label : policy.filesystem.labels) labels.insert(label.name);
-  for (const Route& route : policy.network.routes) labels.insert(route.conditions.label);
-  for (const Tunnel& tunnel : policy.network.tunnels) labels.insert(tunnel.conditions.label);
-  for (const McpServer& server : policy.mcp.servers) {
-    labels.insert(server.conditions.label);
-    for (const McpTool& tool : server.tools) labels.insert(tool.conditions.label);
-  }
-  labels.erase("");
-  return {labels.begin(), labels.end()};
-}
-
 std::string plain_spelling(const Node& node) {
   std::vector<std::string> parts;
   parts.reserve(node.children.size());
@@ -91,6 +78,7 @@ Result<> read_document(std::string_view text, Draft& draft) {
   TRY(read_network(document["network"], draft));
   TRY(read_execution(document["execution"], draft));
   TRY(read_approvals(document, draft));
+  TRY(read_persistence(document, draft));
   TRY(read_budgets(document["budgets"], draft));
   TRY(read_mcp(document["mcp"], draft));
   if (const Node* rules = document.find("rules")) {
@@ -154,6 +142,19 @@ std::string lock_file_of(const std::string& file) {
 }
 
 }  // namespace
+
+std::vector<std::string> conferred_labels(const Policy& policy) {
+  std::set<std::string> labels;
+  for (const Label& label : policy.filesystem.labels) labels.insert(label.name);
+  for (const Route& route : policy.network.routes) labels.insert(route.conditions.label);
+  for (const Tunnel& tunnel : policy.network.tunnels) labels.insert(tunnel.conditions.label);
+  for (const McpServer& server : policy.mcp.servers) {
+    labels.insert(server.conditions.label);
+    for (const McpTool& tool : server.tools) labels.insert(tool.conditions.label);
+  }
+  labels.erase("");
+  return {labels.begin(), labels.end()};
+}
 
 Origin Draft::origin(int line) const { return strf("{}:{}", name, line); }
 

@@ -23,4 +23,7 @@ Result<Policy> load_policy(const std::string& path, const Environment& caller);
 Result<Policy> parse_policy(std::string_view bytes, std::string_view name, std::string_view folder,
                             const Environment& caller);
 
+/// Every label that a sandbox could acquire under the policy, sorted.
+std::vector<std::string> conferred_labels(const Policy& policy);
+
 }  // namespace sandboxctl::policy

@@ -54,9 +54,7 @@ TEST(Load, TheReferencePolicy) {
             std::tuple("api.openai.com", 443, Words{"POST"}, "/v1/responses", path + ":36"));
   EXPECT_EQ(policy.network.routes[1].methods, (Words{"GET", "HEAD"}));
   EXPECT_EQ(policy.network.routes[1].paths[0].str(), "/**");
-  EXPECT_EQ(unenforced_in(example_text("invoice-analysis.yaml")),
-            (Words{"sandbox.workspace.persistent", "execution.local_mcp_servers", "execution.require_approval_for",
-                   "persistence.save", "persistence.discard", "persistence.restore_checks"}));
+  EXPECT_EQ(unenforced_in(example_text("invoice-analysis.yaml")), Words{"execution.local_mcp_servers"});
 }
 
 TEST(Load, TheTour) {
@@ -159,8 +157,7 @@ mcp: {servers: {}}
 budgets:
 )"),
             Words{});
-  EXPECT_EQ(unenforced_in("persistence: {save: }\nsandbox: {image: python}"),
-            (Words{"persistence.save"}));
+  EXPECT_EQ(unenforced_in("audit: {otlp_endpoint: 'https://otel.test'}"), Words{"audit.otlp_endpoint"});
 }
 
 TEST(Files, EachHasAPlaceOfItsOwn) {
@@ -175,10 +172,18 @@ TEST(Files, EachHasAPlaceOfItsOwn) {
   });
 }
 
-TEST(Unenforced, OfTheKindsOfApprovalOnlyPersistentWrite) {
-  EXPECT_EQ(unenforced_in("execution: {require_approval_for: [network_expansion, publish]}"), Words{});
-  EXPECT_EQ(unenforced_in("execution: {require_approval_for: persistent_write}"),
-            Words{"execution.require_approval_for"});
+TEST(Persistence, KeepsOnlyWhatIsInTheWorkspaceOrUnderHome) {
+  const Persistence read =
+      must(parsed("persistence: {save: , discard: [shell_history, ~/.cache, /tmp/], home: [~/a/, ./b]}")).persistence;
+  EXPECT_EQ(std::tuple(read.save, read.discard, read.home),
+            std::tuple(std::optional(Words{}), Words{"~/.cache", "/tmp"}, Words{"a", "b"}));
+  EXPECT_FALSE(must(parsed("persistence: {discard: /tmp}")).persistence.save);
+  expect_refused({
+      {"persistence: {save: /tmp/out}", 1, "not in the workspace", "persistence.home"},
+      {"persistence: {save: ~/notes}", 1, "not in the workspace", "persistence.home"},
+      {"persistence: {home: ../other}", 1, "not a path under HOME", ""},
+      {"persistence: {home: /etc}", 1, "not a path under HOME", ""},
+  });
 }
 
 TEST(Routes, AnEmptyOrNullListAllowsNothing) {

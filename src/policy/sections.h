@@ -37,6 +37,7 @@ Result<> read_network(const Node& network, Draft& draft);
 Result<> read_execution(const Node& execution, Draft& draft);
 Result<> read_budgets(const Node& budgets, Draft& draft);
 Result<> read_approvals(const Node& document, Draft& draft);
+Result<> read_persistence(const Node& document, Draft& draft);
 Result<> read_mcp(const Node& mcp, Draft& draft);
 
 /// An amount of dollars, or nothing if the key is absent.

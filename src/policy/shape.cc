@@ -109,9 +109,7 @@ bool holds_a_value(const Node& node) {
 }
 
 bool needs_waiver(const Node& node, const Key& key) {
-  if (!key.unenforced_word.empty()) return std::ranges::count(node.children, key.unenforced_word, &Node::text) > 0;
-  if (key.support != Key::Support::kUnenforced) return key.support == Key::Support::kUnenforcedEvenIfEmpty;
-  return holds_a_value(node) && (key.idle.empty() || node.text != key.idle);
+  return key.support == Key::Support::kUnenforced && holds_a_value(node);
 }
 
 /// The sections other than `here` that have a key called `name`, the nearest first.

@@ -4,6 +4,7 @@
 
 #include "audit/line.h"
 #include "base/text.h"
+#include "supervisor/pending_save.h"
 
 namespace sandboxctl::supervisor {
 namespace {
@@ -36,6 +37,8 @@ std::string behind_a_bar(std::string_view text) {
 
 }  // namespace
 
+std::string PendingAsk::id() const { return is_save() ? pending_save_id(run) : decide::ask_id(run, ask.number); }
+
 std::string to_json(const PendingAsk& pending, Uptime now) {
   const decide::Ask& ask = pending.ask;
   std::vector<std::string> kinds;
@@ -46,13 +49,14 @@ std::string to_json(const PendingAsk& pending, Uptime now) {
               printable_json(pending.id()), printable_json(pending.run), printable_json(pending.sandbox),
               printable_json(pending.tenant), printable_json(to_string(ask.action)), join(kinds, ","),
               printable_json(ask.rule), printable_json(ask.what), printable_json(ask.detail), printable_json(ask.hash),
-              ask.bound, seconds_left(ask, now));
+              ask.bound, pending.is_save() ? "null" : std::to_string(seconds_left(ask, now)));
 }
 
 std::string describe(const PendingAsk& pending, Uptime now) {
   const decide::Ask& ask = pending.ask;
-  return strf("{}  {} asks for {} ({}), {} s left\n{}{}  {}\n", pending.id(), printable(pending.sandbox),
-              decide::kinds_text(ask.kinds), printable(ask.rule), seconds_left(ask, now), behind_a_bar(ask.what),
+  return strf("{}  {} asks for {} ({}), {}\n{}{}  {}\n", pending.id(), printable(pending.sandbox),
+              decide::kinds_text(ask.kinds), printable(ask.rule),
+              pending.is_save() ? "pending" : strf("{} s left", seconds_left(ask, now)), behind_a_bar(ask.what),
               behind_a_bar(ask.detail),
               ask.bound ? "bound to " + printable(ask.hash)
                         : "NOT BOUND: the sandbox can still choose what follows the part that was read");

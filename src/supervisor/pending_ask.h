@@ -13,7 +13,9 @@ struct PendingAsk {
   std::string tenant;
   decide::Ask ask;
 
-  std::string id() const { return decide::ask_id(run, ask.number); }
+  /// A pending save waits in the store, with no deadline: see pending_save.h.
+  bool is_save() const { return ask.action == audit::Action::kWorkspaceSave && ask.number == 0; }
+  std::string id() const;
 };
 
 /// One object on one line, as `approvals list --json` prints it and the webhook gets it. Its texts are printable().

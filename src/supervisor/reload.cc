@@ -95,6 +95,7 @@ std::optional<decide::Successor> Reloader::begin(Reload reload, uint32_t user, C
   auto next = [&]() -> Result<decide::Successor> {
     if (waiting_) return fail("another reload is under way", "try again");
     policy::Policy loaded = TRY(load_successor(request_, caller_));
+    TRY(expect_(loaded));
     answer_ = {loaded.hash};
     rules_path_ = loaded.rules ? loaded.rules->path : "";
     for (const policy::Warning& warning : policy::find_warnings(loaded)) {

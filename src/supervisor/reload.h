@@ -15,8 +15,12 @@ Result<policy::Policy> load_successor(const Request& request, const Environment&
 /// The supervisor's side of `policy reload`, one at a time.
 class Reloader {
  public:
-  /// Both outlive it.
-  Reloader(const Request& request, const Environment& caller) : request_(request), caller_(caller) {}
+  /// Is told of a policy before it is put in force, and can refuse it.
+  using Expect = std::function<Result<>(const policy::Policy& next)>;
+
+  /// `request` and `caller` outlive it.
+  Reloader(const Request& request, const Environment& caller, Expect expect)
+      : request_(request), caller_(caller), expect_(std::move(expect)) {}
 
   /// What to send to the broker; or nothing, if the operator has been told why not.
   std::optional<decide::Successor> begin(Reload reload, uint32_t user, ControlSocket::Reply reply);
@@ -27,6 +31,7 @@ class Reloader {
  private:
   const Request& request_;
   const Environment& caller_;
+  Expect expect_;
   ControlSocket::Reply waiting_;
   Reloaded answer_;
   std::string rules_path_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "policy/policy.h"
 #include "policy/waivers.h"
 #include "supervisor/ports.h"
+#include "workspace/entry.h"
 
 namespace sandboxctl::supervisor {
 
@@ -26,6 +28,9 @@ struct Request {
   std::array<int, 3> streams{0, 1, 2};  ///< The operator's input, output and errors. They never enter the sandbox.
   bool allow_emulation = false;
   Attendance* attendance = nullptr;  ///< Without one, the run cannot be paused.
+  std::optional<std::string> workspace;
+  std::function<void(std::string_view line)> tell;  ///< For what the operator should know before the command starts.
+  std::function<workspace::Progress(std::string doing)> progress;  ///< Shows a restore or a save.
 };
 
 }  // namespace sandboxctl::supervisor

@@ -15,7 +15,7 @@
 #include "supervisor/minter_process.h"
 #include "supervisor/monitor.h"
 #include "supervisor/network.h"
-#include "supervisor/project.h"
+#include "supervisor/persistence.h"
 #include "supervisor/revocation.h"
 #include "supervisor/search_path.h"
 #include "supervisor/writable_grants.h"
@@ -57,10 +57,12 @@ class Run {
   Result<Outcome> live() {
     TRY(admit());
     const auto watched = [&]() -> Result<Watched> {
+      const tiers::Spec spec = TRY(plan_sandbox());
       TRY(start_broker());
-      TRY(build_sandbox());
+      TRY(launch_sandbox(spec));
       control_ = TRY(ControlSocket::listen(state_, outcome_.run));
       TRY(broker_->await_ready());
+      TRY(persistence_.guard(*sandbox_));
       return run_command();
     }();
     conclude(watched);
@@ -85,6 +87,8 @@ class Run {
         TRY(credentials::Issuer::create(policy_.credentials, writable.for_host_commands(caller_), clock_, minter_)));
     upstream_ = TRY(gateway::upstream_settings(caller_, policy_.network, may_expand()));
     if (const auto& name = policy_.sandbox.image) image_ = TRY(TRY(images::Store::open(state_)).find(*name));
+    TRY(persistence_.claim(id.str()));
+    if (const auto owner = persistence_.folder_owner()) ids_.sandbox = owner;
     sandbox_ = TRY(tiers::make_sandbox(policy_.sandbox.tier,
                                        {caller_, state_, programs_, id.str(), ids_.sandbox, request_.allow_emulation}));
     auto waived = TRY(admit_unenforced(policy_.unenforced, sandbox_->reserve(policy_), request_.waivers));
@@ -115,9 +119,10 @@ class Run {
     broker_.emplace(
         TRY(BrokerProcess::start(join_path(programs_, "sandboxctl-broker"), std::move(channel.first), log_->fd())));
 
-    trust_ = TRY(certificates::load_trust(state_, clock_));
     std::vector<names::IpAddress> addresses;
     if (policy_.network.has_routes() || may_expand()) addresses = TRY(own_addresses());
+    decide::Behaviour behaviour = behaviour_of(policy_, outcome_.run);
+    behaviour.workspace = std::move(kept_);
     return broker_->configure({
         .user = ids_.broker,
         .network = policy_.network,
@@ -129,7 +134,7 @@ class Run {
         .log = log_->handover(),
         .transfer = transfer_,
         .budgets = policy_.budgets,
-        .behaviour = behaviour_of(policy_, outcome_.run),
+        .behaviour = std::move(behaviour),
     });
   }
 
@@ -148,23 +153,21 @@ class Run {
     return own;
   }
 
-  Result<> build_sandbox() {
-    view_ = TRY(resolve_files(policy_, request_.project, own_files()));
+  /// This admits the restore, so it comes before the log is handed to the broker.
+  Result<tiers::Spec> plan_sandbox() {
+    trust_ = TRY(certificates::load_trust(state_, clock_));
+    const OwnFiles own = own_files();
+    view_ = TRY(resolve_files(policy_, request_.project, own));
     outcome_.notes = view_.notes;
     Furnishing made = furnish(policy_, view_.files, trust_, caller_, terminal_ != nullptr, image_);
     environment_ = std::move(made.environment);
     tiers::Spec spec{policy_.sandbox, view_.files, std::move(made.files), std::move(made.links), network_, transfer_};
     if (image_) spec.root = {image_->folder, image_->origin.digest};
-    if (view_.project) {
-      spec.fill = [this](channel::OwnFolder, Fd workspace) -> Result<> {
-        const auto copy = [&]() -> Result<> {
-          const auto notes = TRY(copy_project(view_, policy_.sandbox.workspace, workspace.get()));
-          outcome_.notes.insert(outcome_.notes.end(), notes.begin(), notes.end());
-          return {};
-        };
-        return ids_.sandbox ? confine::make_files_as(*ids_.sandbox, copy) : copy();
-      };
-    }
+    kept_ = TRY(persistence_.admit(spec, view_, own, ids_.sandbox, *log_));
+    return spec;
+  }
+
+  Result<> launch_sandbox(const tiers::Spec& spec) {
     const channel::ContainerReady ready = TRY(sandbox_->launch(spec, std::move(inits_channel_)));
     for (const std::string& label : ready.unmatched_labels) {
       outcome_.notes.push_back(strf("the label {} matched no file when the run began; check its paths", label));
@@ -193,13 +196,13 @@ class Run {
     ApprovalDesk approvals(
         policy_, outcome_.run, state_, clock_,
         webhook_processes(join_path(programs_, "sandboxctl-broker"), ids_.broker, caller_, policy_.network));
-    Reloader reloader(request_, caller_);
+    Reloader reloader(request_, caller_, std::bind_front(&Persistence::expect, &persistence_));
     Reception reception({request_, state_, caller_, clock_, outcome_.run,
                          [this](const std::string& program, int errnum) {
                            return explain_exec_failure(program, errnum, caller_, view_.files);
                          },
-                         [] { return std::string(); },
-                         [](const std::string&) -> Result<> { return fail("this run's workspace cannot be saved"); }});
+                         [this] { return persistence_.name(); },
+                         std::bind_front(&Persistence::keep_as, &persistence_)});
     return Monitor::watch({*sandbox_, *broker_, *log_, *issuer_, *jobs_, streams, *ports_, *signals_, terminal_.get(),
                            clock_, *control_, approvals, reloader, reception},
                           std::move(command), policy_.sandbox.resources.wall_time_seconds);
@@ -210,6 +213,7 @@ class Run {
     terminal_.reset();
     control_.reset();
     issuer_->cancel();
+    const Result<> fetched = persistence_.fetch(outcome_);
     if (broker_) broker_->ask_to_finish();
     if (!sandbox_->warning().empty()) outcome_.notes.push_back(sandbox_->warning());
     outcome_.limits = sandbox_->limits_hit();
@@ -229,6 +233,10 @@ class Run {
     }
     if (outcome_.denials.outbound_limit_hit) outcome_.limits.emplace_back("outbound_bytes_max");
     std::ranges::copy(outcome_.denials.budgets_hit, std::back_inserter(outcome_.limits));
+
+    sandbox_->await_death();
+    const bool ended_in_order = watched && watched->ended && finished && !finished->error;
+    persistence_.save(fetched, ended_in_order ? &outcome_.denials : nullptr, *log_, outcome_);
 
     record.status = outcome_.status;
     record.limits = outcome_.limits;
@@ -279,7 +287,7 @@ class Run {
   const StateDirectory& state_;
   const Environment& caller_;
   const Clock& clock_;
-  const OwnIds ids_ = choose_ids();
+  OwnIds ids_ = choose_ids();
   const channel::NetworkPlan network_ = plan_network(policy_.network);
   const channel::Transfer transfer_ = tiers::transfer_on(policy_.sandbox.tier, request_.relay);
 
@@ -293,6 +301,8 @@ class Run {
   std::unique_ptr<audit::RunLog> log_;
   std::optional<images::Image> image_;
   std::unique_ptr<tiers::Sandbox> sandbox_;
+  Persistence persistence_{request_, state_, clock_};
+  decide::KeptWorkspace kept_;
   std::optional<BrokerProcess> broker_;
   std::unique_ptr<Ports> ports_;
   std::unique_ptr<ControlSocket> control_;

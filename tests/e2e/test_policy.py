@@ -53,7 +53,7 @@ def test_check_warns_and_gives_the_flag_that_a_run_needs(lab):
     file = lab.write("p.yaml", REFERENCE).name
     text = lab.sandboxctl("policy", "check", file).check().stdout
     assert "p.yaml:33: warning: index.packages.test resolves but has no route" in text
-    assert "a run needs: --allow-unenforced persistent,local_mcp_servers,require_approval_for,persistence\n" in text
+    assert "a run needs: --allow-unenforced local_mcp_servers\n" in text
 
     report = check(lab, file)
     assert report["valid"] and report["hash"] == hashlib.sha256(REFERENCE.encode()).hexdigest()
@@ -212,10 +212,10 @@ def test_under_a_wrong_policy_or_flag_nothing_runs(lab):
 
 
 def test_an_unenforced_key_stops_the_run_until_it_is_named(lab):
-    policy = lab.policy(OUT + "persistence: {save: []}\nsandbox: {image: python}")
+    policy = lab.policy(OUT + "audit: {otlp_endpoint: 'https://otel.test'}")
     for flags in ([], ["--allow-unenforced", "image"]):
         result, ran = leaves_a_mark(lab, policy, flags)
-        assert (result.status, ran) == (125, False) and "persistence.save" in result.stderr
+        assert (result.status, ran) == (125, False) and "audit.otlp_endpoint" in result.stderr
     result, ran = leaves_a_mark(lab, policy, check(lab, policy)["run_needs"].split())
     assert (result.status, ran) == (0, True)
 

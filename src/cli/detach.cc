@@ -38,9 +38,10 @@ class Detached {
     null_ = TRY(open_at(AT_FDCWD, "/dev/null", O_RDWR));
     output_ = TRY(make_pipe());
     command.streams = {null_.get(), output_.second.get(), output_.second.get()};
-    attendance.on_started = [this, before = std::move(attendance.on_started)](const std::string& run) -> Result<> {
-      if (before) TRY(before(run));
-      return leave_caller(run);
+    attendance.on_started = [this, also = std::move(attendance.on_started)](const std::string& run) -> Result<> {
+      OutputKeeper keeper = TRY(OutputKeeper::make(TRY(StateDirectory::open(context_.caller)), run));
+      if (also) TRY(also(run));
+      return leave_caller(run, std::move(keeper));
     };
     return run_attended(command, context_, attendance);
   }
@@ -53,11 +54,10 @@ class Detached {
   }
 
  private:
-  Result<> leave_caller(const std::string& run) {
-    OutputKeeper keeper = TRY(OutputKeeper::make(TRY(StateDirectory::open(context_.caller)), run));
+  Result<> leave_caller(const std::string& run, OutputKeeper keeper) {
     TRY(sys(setsid(), "leave the caller's session"));
     keeping_ = TRY(supervisor::start_thread(
-        [keeper = std::move(keeper), from = output_.first.get()]() mutable { keeper.keep_all(from); }));
+        [own = std::move(keeper), from = output_.first.get()]() mutable { own.keep_all(from); }));
     // Whoever reads these, or waits for a lock on one, would otherwise wait for the whole run.
     for (const int fd : inherited_) dup3(null_.get(), fd, O_CLOEXEC);
     for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) dup2(null_.get(), fd);

@@ -87,18 +87,20 @@ Result<int> execute(const LogsCommand& command, const Context& context) {
   const Fd folder = TRY(find_output(state, command.id));
   OutputPrinter printer;
   Fd part;
-  for (uint64_t next = 0;;) {
+  for (uint64_t next = 0, parts_opened = 0;;) {
     // In this order, so that whatever was written before the end, or before a later part, is read.
     const bool has_ended = flock(folder.get(), LOCK_SH | LOCK_NB) == 0;
     const std::optional<uint64_t> later = TRY(first_part_from(folder.get(), next));
     if (part) TRY(printer.print_rest(part.get()));
-    if (later) {
+    // Two parts are all there was at the start. A command that writes fast would always have another.
+    if (later && (command.follow || parts_opened < 2)) {
       auto opened = open_at(folder.get(), std::to_string(*later), O_RDONLY);
       if (!opened && opened.error().errnum == ENOENT) continue;
       part = TRY(std::move(opened));
       if (*later != next)
         note(strf("{} MiB of earlier output were not kept", (*later - next) * (kOutputPartBytes >> 20)));
       next = *later + 1;
+      ++parts_opened;
     } else if (has_ended || !command.follow) {
       TRY(printer.finish());
       return 0;

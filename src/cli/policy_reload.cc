@@ -7,6 +7,7 @@
 #include "cli/output.h"
 #include "policy/json_values.h"
 #include "supervisor/control_client.h"
+#include "supervisor/roster.h"
 
 namespace sandboxctl::cli {
 namespace {
@@ -15,7 +16,12 @@ constexpr std::chrono::seconds kReloadPatience{60};
 
 Result<supervisor::Reloaded> ask_to_reload(const PolicyReloadCommand& command, const Context& context) {
   const StateDirectory state = TRY(StateDirectory::open(context.caller));
-  const std::string run = TRY(supervisor::find_running(state, command.run));
+  auto running = supervisor::find_running(state, command.run);
+  if (!running && running.error().errnum == ESRCH) {
+    const auto named = supervisor::find_sandbox(state, command.run);
+    if (named && named->state == supervisor::Enrolled::State::kRunning) running = named->sandbox.id;
+  }
+  const std::string run = TRY(std::move(running));
   auto reply = TRY(supervisor::call_supervisor(state, run, supervisor::Reload{command.ignore_unseen}, kReloadPatience));
   if (auto* reloaded = std::get_if<supervisor::Reloaded>(&reply)) return std::move(*reloaded);
   return fail("the run gave an answer that makes no sense here");

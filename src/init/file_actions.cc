@@ -13,17 +13,21 @@
 namespace sandboxctl::init {
 namespace {
 
+/// This process is a copy of init, and what /proc/self shows of it is not the workload's to read or change.
+Result<> refuse_proc(int fd, const std::string& path) {
+  struct statfs system{};
+  TRY(sys(fstatfs(fd, &system), "look at {}", path));
+  if (system.f_type != PROC_SUPER_MAGIC) return {};
+  return Failure(Error{strf("{} is in /proc", path), "use a command for it", EACCES});
+}
+
 /// It does not wait for the other end of a FIFO.
 Result<Fd> open_regular_file(const std::string& path, int flags) {
   Fd file = TRY(open_at(AT_FDCWD, path, flags | O_NONBLOCK, 0666));
   const mode_t mode = TRY(stat_of(file.get())).st_mode;
   if (S_ISDIR(mode)) return fail_errno(EISDIR, "open " + path);
-  // This process is a copy of init, and what /proc/self shows of it is not the workload's to read or change.
-  struct statfs system{};
-  TRY(sys(fstatfs(file.get(), &system), "look at {}", path));
-  if (!S_ISREG(mode) || system.f_type == PROC_SUPER_MAGIC) {
-    return Failure(Error{strf("{} is not a regular file", path), "use a command for it", EINVAL});
-  }
+  if (!S_ISREG(mode)) return Failure(Error{strf("{} is not a regular file", path), "use a command for it", EINVAL});
+  TRY(refuse_proc(file.get(), path));
   return file;
 }
 
@@ -63,6 +67,7 @@ Result<> carry_out(const channel::WriteFile& action) {
 
 Result<> carry_out(const channel::ListFolder& action) {
   const Fd folder = TRY(open_at(AT_FDCWD, action.path, O_RDONLY | O_DIRECTORY));
+  TRY(refuse_proc(folder.get(), action.path));
   std::vector<DirectoryEntry> names = TRY(list_directory(folder.get()));
   std::ranges::sort(names, {}, &DirectoryEntry::name);
   channel::Listing listing{.total = names.size()};

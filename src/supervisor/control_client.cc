@@ -47,7 +47,7 @@ Result<ControlReply> call_supervisor(const StateDirectory& state, const std::str
     return TRY(link.receive<ControlReply>(patience)).message;
   }();
   if (!reply && means_run_ended(reply.error())) return Failure(Error{strf("run {} has ended", run), {}, ESRCH});
-  if (!reply) return fail_within("run " + run, reply.error(), "if it is suspended, resume it");
+  if (!reply) return fail_within("run " + run, reply.error(), "if it is suspended, continue it with `fg` or SIGCONT");
   if (auto* error = std::get_if<Error>(&*reply)) return Failure(std::move(*error));
   return reply;
 }

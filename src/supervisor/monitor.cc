@@ -8,7 +8,7 @@ namespace {
 /// How long init has to kill everything and say so, before it is killed itself.
 constexpr std::chrono::seconds kGraceAfterWallTime{3};
 
-/// How long a forwarded port's client has to take what a server wrote just before the command ended.
+/// How long a forwarded port's client, or an `exec`, has to take what was written just before the command ended.
 constexpr std::chrono::seconds kPortLinger{2};
 
 /// Leases that are being fetched, and the log's own jobs.
@@ -66,7 +66,8 @@ Result<> Monitor::step() {
 
 Result<> Monitor::drain_ports() {
   const Uptime until = parts_.clock.uptime() + kPortLinger;
-  while (!abandoned_ && parts_.ports.has_output() && parts_.clock.uptime() < until) {
+  while (!abandoned_ && (parts_.ports.has_output() || parts_.reception.has_operators()) &&
+         parts_.clock.uptime() < until) {
     TRY(poller_.dispatch(std::chrono::milliseconds(100)));
   }
   return {};

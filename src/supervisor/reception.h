@@ -33,6 +33,7 @@ class Reception {
 
   Result<> hear(channel::CommandStarted started);
   Result<> hear(const channel::TaskEvent& event, Fd stream) { return desk_->hear(event, std::move(stream)); }
+  bool has_operators() const { return desk_->has_operators(); }
 
   /// With a long command cut short.
   Description describe() const;

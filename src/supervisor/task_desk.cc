@@ -101,6 +101,10 @@ Result<> TaskDesk::hear(channel::TaskEvent event, Fd stream) {
   return tell_client(client, event);
 }
 
+bool TaskDesk::has_operators() const {
+  return std::ranges::any_of(clients_, [](const auto& entry) { return entry.second.operator_id.has_value(); });
+}
+
 Result<> TaskDesk::tell_client(uint64_t number, const tasks::FromRun& message, Fd stream) {
   const auto found = clients_.find(number);
   if (found == clients_.end()) return {};

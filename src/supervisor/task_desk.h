@@ -27,6 +27,9 @@ class TaskDesk {
 
   Result<> hear(channel::TaskEvent event, Fd stream);
 
+  /// Whether an operator's client is connected. It leaves once it has all of its command's output.
+  bool has_operators() const;
+
  private:
   struct Client {
     Link link;

@@ -5,6 +5,7 @@ import random
 import shlex
 import signal
 import termios
+import time
 
 import pytest
 from running_kit import sandboxes_fixture  # noqa: F401
@@ -183,6 +184,30 @@ def test_exec_has_a_terminal_of_its_own_with_resize_ctrl_z_and_ctrl_c(lab, sandb
     assert shell.status() == 130 and termios.tcgetattr(shell.inner) == before
     shell.close()
     assert sandboxes.ps()[run]["state"] == "running"
+
+
+def test_output_arrives_whole_when_the_sandbox_ends_just_after_the_command(lab, sandboxes):
+    run = sandboxes.detach("sh", "-c", "until test -s pid && ! test -e /proc/$(cat pid); do sleep 0.01; done")
+    client = lab.start_sandboxctl("exec", run, "--", "sh", "-c", "echo $$ >pid; exec head -c 1000000 /dev/zero")
+    size = 0
+    while piece := client.stdout.read(16384):
+        size += len(piece)
+        time.sleep(0.01)  # A slow reader keeps every buffer on the way full.
+    assert (size, client.finish().status) == (1_000_000, 0)
+    lab.sandboxctl("logs", "--follow", run).check()
+
+
+@pytest.mark.once
+def test_a_suspended_run_is_listed_and_does_not_hang_the_others(lab, sandboxes):
+    suspended = lab.start("sh", "-c", "echo up; read _")
+    suspended.read_line()
+    first, = sandboxes.ps()
+    second = sandboxes.detach()
+    suspended.send_signal(signal.SIGSTOP)
+    assert {run: one["state"] for run, one in sandboxes.ps().items()} == {first: "unresponsive", second: "running"}
+    sandboxes.exec(second, "true").check()
+    suspended.send_signal(signal.SIGCONT)
+    suspended.finish("\n").check()
 
 
 @pytest.mark.once

@@ -34,14 +34,19 @@ bool is_leftover(const std::string& name) { return name.starts_with('.'); }
 
 Result<> shorten_history(const Workspace& workspace, size_t keep) {
   const auto forget = [&](State& state) {
-    const size_t size = state.snapshots.size();
-    const std::vector<Digest> old(state.snapshots.begin(),
-                                  state.snapshots.end() - static_cast<long>(std::min(keep, size)));
-    state.snapshots.erase(state.snapshots.begin(), state.snapshots.begin() + static_cast<long>(old.size()));
-    if (const auto head = std::ranges::find(old, state.ref(kHead).value_or(Digest())); head != old.end()) {
-      state.snapshots.insert(state.snapshots.begin(), *head);
+    // The head counts as the latest, even after a rollback.
+    size_t excess = state.snapshots.size() - std::min(keep, state.snapshots.size());
+    const size_t forgotten = excess;
+    std::vector<Digest> kept;
+    for (const Digest& id : state.snapshots) {
+      if (excess > 0 && state.ref(kHead) != id) {
+        --excess;
+      } else {
+        kept.push_back(id);
+      }
     }
-    return size - state.snapshots.size();
+    state.snapshots = std::move(kept);
+    return forgotten - excess;
   };
   State trial = TRY(workspace.state());
   if (forget(trial) == 0) return {};
@@ -171,7 +176,7 @@ Result<GcReport> collect_garbage(const Store& store, const GcOptions& options) {
     if (!removed) {
       return fail_within(
           strf("cannot tell what the workspace {} uses, so no data was removed", name), removed.error(),
-          strf("see `{}`; then roll it back and use gc --keep, or remove it", tenant.command("verify " + name)));
+          strf("see `{}`; then roll it back and use gc --keep 1, or remove it", tenant.command("verify " + name)));
     }
     report.snapshots_removed += *removed;
   }

@@ -5,7 +5,7 @@
 namespace sandboxctl::workspace {
 
 struct GcOptions {
-  /// Forget all of each workspace's history but this many snapshots. Whatever has a ref stays. By default all stay.
+  /// Forget all of each workspace's history but this many snapshots, the head among them. What has a ref stays.
   std::optional<size_t> keep;
   std::function<void()> waiting;  ///< Called if it must wait for a save or a read.
   Progress progress;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <system_error>
 
 #include "base/file.h"
 #include "workspace/chunk.h"
@@ -76,8 +77,13 @@ Result<> Ingest::hand_over() {
     return run(batch);
   }
   queue_.push_back(std::move(batch));
-  if (!helper_.joinable()) helper_ = std::thread([this] { help(); });
   wake_.notify_one();
+  if (helper_.joinable()) return {};
+  try {
+    helper_ = std::thread([this] { help(); });
+  } catch (const std::system_error&) {
+    return {};  // The sandbox may have used up the user's processes. This thread then does it all.
+  }
   return {};
 }
 

@@ -80,6 +80,16 @@ Result<> Objects::examine(const Pack& pack) {
     bad_rows_.insert(row);
     whole = false;
   }
+  if (whole && !rows.empty()) {
+    // The padding counts as part of the last chunk, so that no byte goes unchecked.
+    const uint64_t end = rows.back()->offset + rows.back()->head.stored_size;
+    uint64_t padding = 0;
+    const auto file = TRY(file_of(pack));
+    TRY(read_at(file->get(), reinterpret_cast<char*>(&padding), std::min(pack.index_offset - end, sizeof padding),
+                end));
+    whole = padding == 0;
+    if (!whole) bad_rows_.insert(rows.back());
+  }
   unexamined_.erase(&pack);
   if (!whole) bad_packs_.push_back(&pack);
   // A pack that was written a moment ago could be written again with no change in its times.

@@ -46,6 +46,7 @@ Result<std::unique_ptr<Pack>> Pack::open(const Tenant& tenant, const std::string
   }
 
   const uint64_t start = end - trailer.rows * sizeof(PackRow);
+  pack->index_offset = start;
   if (trailer.rows <= kSmallIndexRows) {
     pack->small_index_.resize(trailer.rows);
     TRY(read_at(file.get(), reinterpret_cast<char*>(pack->small_index_.data()), end - start, start));

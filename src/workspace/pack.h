@@ -1,7 +1,8 @@
 #pragma once
 
-/// A pack is a file of stored chunks, then a PackRow for each in the order of their ids, then a PackTrailer. It never
-/// changes. Beside it, a stamp holds the inode, size and times that it had when it was last found whole.
+/// A pack is a file of stored chunks, then zeros up to a multiple of 8 bytes, a PackRow for each in the order of their
+/// ids, then a PackTrailer. It never changes. Beside it, a stamp holds the inode, size and times that it had when it
+/// was last found whole.
 
 #include <sys/stat.h>
 
@@ -46,6 +47,7 @@ class Pack {
   std::string name;
   struct stat status{};
   std::span<const PackRow> rows;
+  uint64_t index_offset = 0;
   bool stamped = false;
 
  private:

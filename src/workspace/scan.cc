@@ -92,6 +92,7 @@ Result<> Scan::scan_entry(const Folder& folder, const Selection& selection, cons
     if (!child) return give_up_on(found, child.error(), previous);
     describe_entry(entry, (*child)->status());
     found.only_a_way = !selection.selected();
+    if (!found.only_a_way && ((*child)->status().st_mode & (S_ISUID | S_ISGID)) != 0) report_.setuid.add(path_);
     return scan_folder(*child, selection, previous, depth + 1, found);
   }
 

@@ -31,6 +31,7 @@ inline constexpr std::string_view kDroppedBytes = "sandbox.dropped_bytes";
 
 // Decisions.
 inline constexpr std::string_view kAction = "sandbox.action";
+inline constexpr std::string_view kPrincipal = "sandbox.principal";
 inline constexpr std::string_view kVerdict = "sandbox.verdict";
 inline constexpr std::string_view kReason = "sandbox.reason";
 inline constexpr std::string_view kRule = "sandbox.rule";

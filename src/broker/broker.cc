@@ -150,6 +150,7 @@ Result<> Broker::hear_init(std::string_view bytes, Fd stream) {
             conduct_.on_read(read);
             return {};
           },
+          [&](const channel::CommandMeasured&) -> Result<> { return fail("init answered what was not asked"); },
           [&](const channel::DnsQuery& query) -> Result<> {
             std::string reply = gateway_.answer_dns(query.bytes);
             return reply.empty() ? Result<>() : tell_init(channel::DnsReply{query.client, std::move(reply)});

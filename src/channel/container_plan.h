@@ -51,14 +51,16 @@ struct Mount {
   std::string target;
   std::variant<HostTree, PassedTree, MemoryTree, SameTree> source;
   bool writable = false;
-  bool hosts_files = false;  ///< The content is the host's, so no mount point may be made in it.
-  bool granted = false;      ///< Others may have put anything in it, sockets included.
+  bool hosts_files = false;            ///< The content is the host's, so no mount point may be made in it.
+  bool granted = false;                ///< Others may have put anything in it, sockets included.
   std::optional<OwnFolder> filled_as;  ///< Pause, once it is mounted, until the supervisor has filled it.
+  bool shared = false;                 ///< Another sandbox may mount it later, and must find its masks' places unmoved.
 };
 
 struct GeneratedFile {
   std::string path;
   std::string content;
+  bool executable = false;
 };
 
 struct GeneratedLink {
@@ -87,7 +89,7 @@ struct ProcessLimits {
 struct ContainerPlan {
   std::string host_name;
   std::string workspace;
-  std::vector<Mount> mounts;    ///< Each comes after those that it lies in.
+  std::vector<Mount> mounts;  ///< Each comes after those that it lies in.
   std::vector<GeneratedFile> files;
   std::vector<GeneratedLink> links;
   std::vector<std::string> denied;     ///< Globs. What they match is masked.

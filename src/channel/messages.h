@@ -120,8 +120,15 @@ struct ControlTask {
   std::variant<SendSignal, WindowSize, KillEverything> order;  ///< Everything, here, is the task's session.
 };
 
+/// Asks, before a StartCommand with the same fields, for the digests of the program and scripts that it names.
+struct MeasureCommand {
+  std::vector<std::string> arguments;
+  std::vector<std::string> environment;
+  std::string directory;
+};
+
 using ToInit = std::variant<StartCommand, SendSignal, WindowSize, KillEverything, DnsReply, ConnectToPort, ExecVerdict,
-                            StartTask, ControlTask>;
+                            StartTask, ControlTask, MeasureCommand>;
 
 /// Comes with the stream.
 struct StandardStream {
@@ -221,7 +228,17 @@ struct LabelRead {
   std::string path;
 };
 
+struct MeasuredFile {
+  std::string path;    ///< As the command names it.
+  std::string sha256;  ///< In hex.
+};
+
+/// Answers MeasureCommand.
+struct CommandMeasured {
+  std::variant<Error, std::vector<MeasuredFile>> outcome;
+};
+
 using FromInit = std::variant<CommandEvent, ConnectionOpened, ConnectionRefused, RefusalsLost, DnsQuery, ExecRequested,
-                              LabelWatched, LabelRead>;
+                              LabelWatched, LabelRead, CommandMeasured>;
 
 }  // namespace sandboxctl::channel

@@ -24,13 +24,16 @@ constexpr size_t kMaxWaiting = 4096;
 Leases::Leases(policy::Credentials credentials, decide::Decider& decider, const Clock& clock, Send send)
     : credentials_(std::move(credentials)), decider_(decider), clock_(clock), send_(std::move(send)) {}
 
-void Leases::acquire(const std::string& capability, const names::HostName& host, Callback callback) {
+void Leases::acquire(const std::string& capability, const names::HostName& host, Callback callback,
+                     decide::Decider* asker) {
   const auto found = slot_for(capability, host);
   if (!found) return callback(fail(found.error().message));
   Slot& slot = **found;
 
   if (!slot.pending && clock_.uptime() >= slot.ask_from) {
-    if (const auto asked = ask(slot, host); !asked) slot.failure = asked.error().message;
+    if (const auto asked = ask(slot, host, asker != nullptr ? *asker : decider_); !asked) {
+      slot.failure = asked.error().message;
+    }
   }
   if (clock_.uptime() < slot.lease.expiry) return callback(Credential{&slot.capability->inject, &slot.lease, &clock_});
   if (!slot.pending) return callback(fail(slot.failure));
@@ -76,9 +79,9 @@ Result<Leases::Slot*> Leases::slot_for(const std::string& capability, const name
   return &slots_.emplace(std::move(key), Slot{&*defined}).first->second;
 }
 
-Result<> Leases::ask(Slot& slot, const names::HostName& host) {
+Result<> Leases::ask(Slot& slot, const names::HostName& host, decide::Decider& asker) {
   if (unanswered_.size() == kMaxPendingLeases) return fail("too many leases are being fetched");
-  const auto permit = decider_.credential_issue(*slot.capability, host, credentials_.max_ttl);
+  const auto permit = asker.credential_issue(*slot.capability, host, credentials_.max_ttl);
   if (!permit) {
     slot.lease = {};  // A refusal, unlike a source that is down, also ends the lease in hand.
     return fail(permit.error().message);

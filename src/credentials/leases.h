@@ -38,7 +38,9 @@ class Leases {
   /// still used while its successor is fetched, and a source that failed is left alone for a second. Each request to
   /// the supervisor is first decided and recorded as `credential:issue`. Call this once the upstream's certificate is
   /// verified. The callback may call it again.
-  void acquire(const std::string& capability, const names::HostName& host, Callback callback);
+  /// `asker` is the principal whose request needs it, if that is not the agent.
+  void acquire(const std::string& capability, const names::HostName& host, Callback callback,
+               decide::Decider* asker = nullptr);
 
   /// The host has answered 401. The secret may have been replaced or revoked at its source, so its lease ends here,
   /// unless that is so new that the source would only say the same again.
@@ -80,7 +82,7 @@ class Leases {
   };
 
   Result<Slot*> slot_for(const std::string& capability, const names::HostName& host);
-  Result<> ask(Slot& slot, const names::HostName& host);
+  Result<> ask(Slot& slot, const names::HostName& host, decide::Decider& asker);
   Result<> accept(Slot& slot, Lease lease);
   void conclude(Slot& slot, const Result<>& outcome);
 

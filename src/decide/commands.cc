@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "decide/installers.h"
+#include "decide/launchers.h"
 
 namespace sandboxctl::decide {
 namespace {
@@ -27,12 +28,18 @@ Decision<CommandMatch> find_listed(const policy::Execution& execution, const Exe
 
 Decision<CommandMatch> judge_command(const policy::Execution& execution, const Exec& exec) {
   if (exec.is_operators) return CommandMatch{"command line"};
-  if (!exec.verified && (execution.commands || execution.install_denied_at)) {
-    return std::unexpected(Denial{Reason::kUntraceableCommand,
-                                  execution.commands ? execution.commands_origin : *execution.install_denied_at,
+  const auto& guard = execution.install_denied_at ? execution.install_denied_at : execution.launchers_denied_at;
+  if (!exec.verified && (execution.commands || guard)) {
+    return std::unexpected(Denial{Reason::kUntraceableCommand, execution.commands ? execution.commands_origin : *guard,
                                   "A process that is being traced cannot start a program under this policy."});
   }
+  if (execution.has_mcp_relay && exec.program == policy::kMcpRelay) return CommandMatch{"mcp.servers"};
   const CommandMatch match = TRY(find_listed(execution, exec));
+  if (const auto launcher = execution.launchers_denied_at ? mcp_launcher(exec.program, exec.arguments) : std::nullopt) {
+    return std::unexpected(Denial{Reason::kLocalMcpServer, *execution.launchers_denied_at,
+                                  strf("The policy does not allow starting the MCP server `{}`.", *launcher),
+                                  "Ask the operator to declare it under mcp.servers, and use `sandbox-mcp NAME`."});
+  }
   if (!execution.install_denied_at) return match;
   if (const auto install = install_command(exec.program, exec.arguments, exec.arguments_cut)) {
     return std::unexpected(Denial{Reason::kPackageInstall, *execution.install_denied_at,

@@ -31,19 +31,42 @@ Denial audit_denial(Reason reason) {
           "Ask the operator to look at the audit log, and to start a new run."};
 }
 
+/// A server has no endpoint to relay to, may be a launcher itself, and is never asked about for more routes.
+Behaviour for_a_server(Behaviour behaviour) {
+  behaviour.execution.launchers_denied_at.reset();
+  behaviour.execution.has_mcp_relay = false;
+  behaviour.approvals.network_expansion.reset();
+  return behaviour;
+}
+
 }  // namespace
+
+Decider::Common::Common(Limits run_limits, const Behaviour& behaviour, const Clock& clock)
+    : judge(behaviour.rules, policy::caller_of(behaviour.identity, behaviour.sandbox_name, behaviour.run), labels,
+            clock),
+      limits(std::move(run_limits)),
+      asks(clock, std::chrono::seconds(behaviour.approvals.timeout_seconds)) {}
 
 Decider::Decider(policy::Network network, Limits limits, audit::Writer& log, const Clock& clock, Behaviour behaviour)
     : rules_(std::move(network)),
       behaviour_(std::move(behaviour)),
-      judge_(behaviour_.rules, policy::caller_of(behaviour_.identity, behaviour_.sandbox_name, behaviour_.run), labels_,
-             clock),
-      limits_(std::move(limits)),
+      common_(std::make_shared<Common>(std::move(limits), behaviour_, clock)),
       log_(log),
       clock_(clock) {
+  common_->principals.push_back(this);
   const KeptWorkspace& kept = behaviour_.workspace;
   labels_ = kept.labels;
   if (kept.restored) judge_.note({.action = Action::kWorkspaceRestore, .workspace = kept.name}, false);
+}
+
+Decider::Decider(Decider& agent, std::string name, policy::Network network, Reach reach)
+    : rules_(std::move(network), reach == Reach::kWithinAgents ? &agent.rules_ : nullptr),
+      behaviour_(for_a_server(agent.behaviour_)),
+      principal_(std::move(name)),
+      common_(agent.common_),
+      log_(agent.log_),
+      clock_(agent.clock_) {
+  common_->principals.push_back(this);
 }
 
 Decision<> Decider::judge_save() {
@@ -81,7 +104,9 @@ void Decider::acquire(const std::string& label, std::string_view rule, std::stri
 }
 
 void Decider::review() {
-  open_permits_.review([this](const Permit& permit) { return still_allowed(permit); });
+  for (Decider* principal : std::vector(common_->principals)) {
+    principal->open_permits_.review([principal](const Permit& permit) { return principal->still_allowed(permit); });
+  }
 }
 
 Decision<> Decider::still_allowed(const Permit& permit) {

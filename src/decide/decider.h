@@ -110,6 +110,14 @@ class Decider {
   /// `log` and `clock` outlive it.
   Decider(policy::Network network, Limits limits, audit::Writer& log, const Clock& clock, Behaviour behaviour = {});
 
+  /// A further principal of `agent`'s run, such as an MCP server. It has routes of its own, and its records bear
+  /// `name`. History, labels, budgets, approvals and hooks are the run's. `agent` outlives it.
+  enum class Reach { kWithinAgents, kOwn };
+  Decider(Decider& agent, std::string name, policy::Network network, Reach reach);
+  Decider(const Decider&) = delete;
+  Decider& operator=(const Decider&) = delete;
+  ~Decider() { std::erase(common_->principals, this); }
+
   struct Hooks {
     std::function<void()> poll_reads = [] {};   ///< Calls note_read() for each read that is not yet known.
     std::function<void()> review_soon = [] {};  ///< Has the event loop call review().
@@ -132,6 +140,11 @@ class Decider {
 
   /// fs:read, which has happened already: the sandbox holds the label from now on. `cause` is the record's reason.
   void note_read(const std::string& label, std::string_view path, std::string_view cause);
+
+  /// Confers every label of files, for a sandbox that has gone without reporting its last reads.
+  void note_lost_reads() {
+    for (const policy::Label& label : behaviour_.labels) acquire(label.name, label.origin, {}, "events_lost");
+  }
 
   /// Call it before any of an upstream's bytes reach the sandbox, which then holds the labels of the permit's routes.
   /// `status` is that of an HTTP reply, which is the request's `response` in the history.
@@ -272,23 +285,40 @@ class Decider {
                                std::function<void()> wake);
   Decision<Match> unless_unapproved(const Intent& intent, Decision<Match> verdict);
 
+  /// What all the principals of a run share.
+  struct Common {
+    Common(Limits run_limits, const Behaviour& behaviour, const Clock& clock);
+
+    std::vector<Decider*> principals;
+    Hooks hooks;
+    std::vector<std::string> labels;
+    RuleJudge judge;
+    Limits limits;
+    Ledger ledger{limits.budgets};
+    Asks asks;
+    Summary summary;
+    uint64_t denial_bytes = 0;
+  };
+
   Rules rules_;
   std::vector<Rules> retired_rules_;  // Permits point into them.
   const Behaviour behaviour_;
-  Hooks hooks_;
-  std::vector<std::string> labels_;
-  RuleJudge judge_;
-  OpenPermits open_permits_;
-  Limits limits_;
-  Ledger ledger_{limits_.budgets};
+  const std::string principal_;  // Empty for the agent.
+  const std::shared_ptr<Common> common_;
   audit::Writer& log_;
   const Clock& clock_;
-  Asks asks_{clock_, std::chrono::seconds(behaviour_.approvals.timeout_seconds)};
+  Hooks& hooks_ = common_->hooks;
+  std::vector<std::string>& labels_ = common_->labels;
+  RuleJudge& judge_ = common_->judge;
+  const Limits& limits_ = common_->limits;
+  Ledger& ledger_ = common_->ledger;
+  Asks& asks_ = common_->asks;
+  Summary& summary_ = common_->summary;
+  uint64_t& denial_bytes_ = common_->denial_bytes;
+  OpenPermits open_permits_;
   /// Those of a request that no route covers: it accepts no label.
   const policy::Conditions expansion_{.origin = behaviour_.approvals.network_expansion.value_or("")};
   std::set<std::pair<std::string, uint16_t>> expanded_;  ///< The hosts and ports of such requests, once approved.
-  Summary summary_;
-  uint64_t denial_bytes_ = 0;
 };
 
 }  // namespace sandboxctl::decide

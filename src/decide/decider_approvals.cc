@@ -163,7 +163,7 @@ std::unique_ptr<Consent> Decider::ask(Intent intent, const Decision<Match>& verd
   Ask question{.action = intent.action,
                .kinds = kinds_to_ask(*verdict),
                .rule = within_ask_limit(std::string(verdict->rule)),
-               .what = within_ask_limit(words_for(intent)),
+               .what = within_ask_limit((principal_.empty() ? "" : principal_ + ": ") + words_for(intent)),
                .detail = within_ask_limit(std::move(prompt.detail)),
                .hash = hash_of(intent),
                .bound = prompt.bound};

@@ -51,6 +51,7 @@ void Decider::record_effect(const Permit& permit, const Effect& effect) {
   const auto elapsed = std::chrono::duration_cast<std::chrono::microseconds>(clock_.uptime() - permit.since);
   log_.queue(audit::Event::kEffect, effect.error ? audit::Severity::kWarning : audit::Severity::kInfo, permit.span,
              {{attr::kAction, to_string(permit.action)},
+              {attr::kPrincipal, principal_},
               Attribute::unless_zero(attr::kStatus, effect.status),
               Attribute::unless_zero(attr::kBytesSent, effect.bytes_sent),
               Attribute::unless_zero(attr::kBytesReceived, effect.bytes_received),
@@ -76,6 +77,7 @@ std::string Decider::hash_of(const Intent& intent) const {
   }
   if (const McpCall* call = intent.mcp) fields = {call->server, call->method, call->tool, call->arguments, call->rest};
   if (intent.consent != nullptr) fields.push_back(intent.consent->binding());
+  if (!principal_.empty()) fields.push_back(principal_);
   return log_.request_hash(intent.action, fields);
 }
 
@@ -87,6 +89,7 @@ Result<> Decider::record(const Intent& intent, const Decision<Match>& verdict, a
   return log_.write(
       audit::Event::kDecision, verdict ? audit::Severity::kInfo : audit::Severity::kWarning, span,
       {{attr::kAction, to_string(intent.action)},
+       {attr::kPrincipal, principal_},
        {attr::kVerdict, approval.is_ask ? "ask"
                         : verdict       ? "allow"
                                         : "deny"},
@@ -129,6 +132,7 @@ Denial Decider::count(const Intent& intent, Denial denial) {
   if (const McpCall* call = intent.mcp)
     what = trim(strf("{} {}", call->server, call->tool.empty() ? call->method : call->tool));
   if (!intent.ref.empty()) what = strf("{} to {}", intent.ref, what);
+  if (!principal_.empty()) what = strf("{}: {}", principal_, what);
   if (what.size() > Summary::kMaxWhatBytes) what.replace(Summary::kMaxWhatBytes - 3, std::string::npos, "...");
 
   ++summary_.total_denials;

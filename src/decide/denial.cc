@@ -27,6 +27,9 @@ std::string_view to_string(Reason reason) {
     case Reason::kUnmeterableRequest: return "unmeterable_request";
     case Reason::kCommandNotAllowed: return "command_not_allowed";
     case Reason::kPackageInstall: return "package_install";
+    case Reason::kLocalMcpServer: return "local_mcp_server";
+    case Reason::kDeclaredMcpEndpoint: return "declared_mcp_endpoint";
+    case Reason::kUndeclaredMcpEndpoint: return "undeclared_mcp_endpoint";
     case Reason::kUntraceableCommand: return "untraceable_command";
     case Reason::kLabelNotAccepted: return "label_not_accepted";
     case Reason::kApprovalRequired: return "approval_required";

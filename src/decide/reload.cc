@@ -65,11 +65,13 @@ Result<Reloaded> Decider::reload(Successor next, const std::function<void(bool)>
 
   // Closing one is an event in the history, and lets others move. So all are judged before any is woken.
   hooks_.poll_reads();
-  reloaded.closed = open_permits_.review_all([&](Permit& permit) {
-    Decision<> stands = judge_again(permit, rules_changed);
-    if (!stands) stands.error().rule.erase(0, stands.error().rule.rfind('/') + 1);
-    return stands;
-  });
+  for (Decider* principal : std::vector(common_->principals)) {
+    reloaded.closed += principal->open_permits_.review_all([&](Permit& permit) {
+      Decision<> stands = principal->judge_again(permit, rules_changed);
+      if (!stands) stands.error().rule.erase(0, stands.error().rule.rfind('/') + 1);
+      return stands;
+    });
+  }
   return reloaded;
 }
 

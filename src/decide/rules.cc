@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "decide/mcp_endpoints.h"
 #include "names/address_class.h"
 
 namespace sandboxctl::decide {
@@ -69,11 +70,25 @@ Decision<> allow_websocket(const std::vector<const policy::Route*>& routes, cons
   return {};
 }
 
+Decision<Match> within_ceiling(Match own, const Match& ceiling) {
+  if (!own.capability.empty() && own.capability != ceiling.capability) {
+    return deny(Reason::kAudienceMismatch, own.rule,
+                strf("The agent's own route for this request does not have the capability {}.", own.capability),
+                "Ask the operator to give the server a route that lies within the agent's.");
+  }
+  own.conditions.insert(own.conditions.end(), ceiling.conditions.begin(), ceiling.conditions.end());
+  for (const std::string_view pointer : ceiling.remove_json) {
+    if (std::ranges::count(own.remove_json, pointer) == 0) own.remove_json.push_back(pointer);
+  }
+  if (ceiling.git != GitService::kNone) own.git = ceiling.git;
+  return own;
+}
+
 }  // namespace
 
 std::string_view scheme_name(policy::Scheme scheme) { return scheme == policy::Scheme::kHttps ? "https" : "http"; }
 
-Rules::Rules(policy::Network network) : network_(std::move(network)) {
+Rules::Rules(policy::Network network, const Rules* ceiling) : network_(std::move(network)), ceiling_(ceiling) {
   for (size_t i = 0; i < network_.dns.size(); ++i) names_.add(network_.dns[i].host, i);
   for (size_t i = 0; i < network_.tunnels.size(); ++i) tunnel_index_.add(network_.tunnels[i].host, i);
 
@@ -99,6 +114,7 @@ Rules::Rules(policy::Network network) : network_(std::move(network)) {
 
 Decision<Match> Rules::dns_query(const names::HostName& host) const {
   TRY(not_metadata(host));
+  if (ceiling_ != nullptr && !names_.find(host).empty()) TRY(ceiling_->dns_query(host));
   if (const auto found = names_.find(host); !found.empty()) return Match{network_.dns[found.front()].origin};
   return deny(Reason::kNameNotAllowed, kDefaultRule, strf("The policy does not let {} resolve.", host.str()),
               strf("Ask the operator for a route to {}, and to list it under network.dns.allow if the policy has that "
@@ -107,7 +123,14 @@ Decision<Match> Rules::dns_query(const names::HostName& host) const {
 }
 
 Decision<Match> Rules::http_request(const HttpRequest& request) const {
+  Match own = TRY(own_request(request));
+  if (ceiling_ == nullptr) return own;
+  return within_ceiling(std::move(own), TRY(ceiling_->http_request(request)));
+}
+
+Decision<Match> Rules::own_request(const HttpRequest& request) const {
   TRY(not_metadata(request.host));
+  TRY(not_an_mcp_endpoint(network_.mcp_endpoints, request.host, request.path));
   std::vector<const policy::Route*> matching;
   for (const size_t number : candidates_for(request)) {
     const policy::Route& route = network_.routes[number];
@@ -133,6 +156,10 @@ Decision<Match> Rules::http_request(const HttpRequest& request) const {
 
 Decision<Match> Rules::git_push(const HttpRequest& request, std::string_view ref) const {
   const GitRoutes git = git_routes_for(request);
+  if (ceiling_ != nullptr && !ceiling_->git_routes_for(request).empty()) {
+    Match outer = TRY(ceiling_->git_push(request, ref));
+    if (git.empty()) return outer;
+  }
   const auto asked = names::git_target(request.method, request.path, request.query);
   CHECK(!git.empty() && asked && service_of(*asked) == GitService::kPush);
   const GitRoutes allowing = TRY(routes_allowing(git, asked));
@@ -157,7 +184,8 @@ Decision<Match> Rules::tunnel(const names::HostName& host, uint16_t port) const 
     for (const size_t number : tunnel_index_.find(host)) {
       if (network_.tunnels[number].port == port) match.conditions.push_back(&network_.tunnels[number].conditions);
     }
-    return match;
+    if (ceiling_ == nullptr) return match;
+    return within_ceiling(std::move(match), TRY(ceiling_->tunnel(host, port)));
   }
   const bool known = !tunnel_index_.find(host).empty() || !site_index_.find(host).empty();
   return deny(known ? Reason::kPortNotAllowed : Reason::kHostNotAllowed, kDefaultRule,

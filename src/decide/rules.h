@@ -40,7 +40,9 @@ struct Match {
 /// What a policy's network section allows. It is pure: it records nothing and remembers nothing.
 class Rules {
  public:
-  explicit Rules(policy::Network network);
+  /// With a `ceiling`, which outlives it, nothing is allowed that the ceiling does not allow too at that moment. The
+  /// ceiling's conditions and filters are added, and a capability is injected only where both name it.
+  explicit Rules(policy::Network network, const Rules* ceiling = nullptr);
 
   const policy::Network& network() const { return network_; }
 
@@ -69,12 +71,14 @@ class Rules {
     size_t longest_key = 0;
   };
 
+  Decision<Match> own_request(const HttpRequest& request) const;
   std::vector<size_t> routes_of(const names::HostName& host) const;
   std::vector<size_t> candidates_for(const HttpRequest& request) const;
   GitRoutes git_routes_for(const HttpRequest& request) const;
   Denial explain(const HttpRequest& request) const;
 
   policy::Network network_;
+  const Rules* ceiling_;
   HostIndex names_;
   HostIndex tunnel_index_;
   HostIndex git_index_;

@@ -1,5 +1,6 @@
 #include "gateway/admit.h"
 
+#include "decide/mcp_endpoints.h"
 #include "gateway/held_request.h"
 
 namespace sandboxctl::gateway {
@@ -16,6 +17,17 @@ std::unique_ptr<Errand> admit(Services& services, const Destination& destination
   }
 
   const decide::HttpRequest question = question_for(destination, *request);
+  if (!services.speaks_mcp && has_mcp_headers(request->headers)) {
+    // A declared endpoint has a better answer.
+    const auto other =
+        decide::not_an_mcp_endpoint(services.decider.network().mcp_endpoints, destination.host, request->path);
+    const decide::Denial denial = other ? undeclared_mcp_denial(destination.host) : other.error();
+    const decide::Attempt attempt{
+        audit::Action::kHttpRequest, destination.scheme, destination.host.str(), destination.port, request->method,
+        request->path.str()};
+    send_denial(client, services.decider.refuse(attempt, denial.reason, denial.message, denial.remedy));
+    return nullptr;
+  }
   if ((request->body.follows && services.decider.needs_body(question)) || services.decider.must_ask(question)) {
     return std::make_unique<HeldRequest>(services, destination, client, listener, std::move(*request));
   }

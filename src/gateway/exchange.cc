@@ -88,16 +88,28 @@ void Exchange::judge_push() {
   }
 }
 
+decide::Decision<Step> Exchange::look_for_mcp() {
+  if (!watches_for_mcp_ || !McpWatch::reads_ahead(request_)) return Step::kEnd;
+  const Step step = body_.read_ahead(McpWatch::kMaxBytesAhead + 1);
+  if (step != Step::kEnd) return step;
+  watches_for_mcp_ = false;
+  if (mcp_watch_.finds_in(body_.ahead())) return std::unexpected(undeclared_mcp_denial(origin_.host));
+  return step;
+}
+
+void Exchange::refuse(const decide::Denial& denial) {
+  decide::Attempt attempt{
+      audit::Action::kHttpRequest, destination_.scheme, origin_.host.str(), origin_.port, request_.method,
+      request_.path.str()};
+  attempt.rule = denial.rule;
+  fail_with(services_.decider.refuse(attempt, denial.reason, denial.message, denial.remedy));
+}
+
 void Exchange::prepare() {
-  auto step = meter_ ? meter_->prepare(request_, body_) : Step::kEnd;
+  auto step = look_for_mcp();
+  if (step && *step == Step::kEnd && meter_) step = meter_->prepare(request_, body_);
   if (step && *step == Step::kEnd) step = authoriser_.prepare(request_, body_);
-  if (!step) {
-    decide::Attempt attempt{
-        audit::Action::kHttpRequest, destination_.scheme, origin_.host.str(), origin_.port, request_.method,
-        request_.path.str()};
-    attempt.rule = step.error().rule;
-    return fail_with(services_.decider.refuse(attempt, step.error().reason, step.error().message, step.error().remedy));
-  }
+  if (!step) return refuse(step.error());
   if (*step == Step::kEnd) {
     stage_ = Stage::kUnconnected;
   } else if (*step != Step::kNothing) {
@@ -135,6 +147,7 @@ bool Exchange::reconnect() {
   upstream_.reset();
   continue_timer_ = {};
   from_pool_ = false;
+  mcp_watch_.restart();
   request_ended_ = false;
   upstream_listens_ = true;
   stage_ = Stage::kUnconnected;
@@ -146,13 +159,15 @@ void Exchange::lease() {
   CHECK(upstream_->is_tls());
   stage_ = Stage::kLeasing;
   lease_waited_ = std::make_shared<bool>(false);
-  services_.leases.acquire(std::string(permit_.capability), origin_.host,
-                           [this, weak = std::weak_ptr(lease_waited_)](const Result<credentials::Credential>& answer) {
-                             const std::shared_ptr<bool> waited = weak.lock();
-                             if (!waited) return;
-                             on_credential(answer, *waited);
-                             if (*waited) listener_.on_ready();
-                           });
+  services_.leases.acquire(
+      std::string(permit_.capability), origin_.host,
+      [this, weak = std::weak_ptr(lease_waited_)](const Result<credentials::Credential>& answer) {
+        const std::shared_ptr<bool> waited = weak.lock();
+        if (!waited) return;
+        on_credential(answer, *waited);
+        if (*waited) listener_.on_ready();
+      },
+      &services_.decider);
   *lease_waited_ = true;
 }
 
@@ -225,6 +240,7 @@ void Exchange::forward_request() {
     switch (event.kind) {
       case Step::kNothing: return;
       case Step::kData:
+        if (watches_for_mcp_ && mcp_watch_.finds_in(event.data)) return refuse(undeclared_mcp_denial(origin_.host));
         if (upstream_listens_ && !charge(upstream_->send_data(event.data))) return;
         break;
       case Step::kEnd:

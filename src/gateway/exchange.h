@@ -6,6 +6,7 @@
 #include "gateway/connector.h"
 #include "gateway/errand.h"
 #include "gateway/git_push.h"
+#include "gateway/mcp_watch.h"
 #include "gateway/reply_filter.h"
 #include "gateway/request.h"
 #include "gateway/request_body.h"
@@ -48,6 +49,8 @@ class Exchange final : public Errand {
 
   void judge_push();
   void prepare();
+  decide::Decision<http::Event::Kind> look_for_mcp();
+  void refuse(const decide::Denial& denial);
   void connect();
   void lease();
   void on_credential(const Result<credentials::Credential>& credential, bool waited);
@@ -92,6 +95,8 @@ class Exchange final : public Errand {
   std::unique_ptr<Meter> meter_ =
       Meter::for_request(request_, services_.decider, services_.bodies_to_meter, services_.filter_memory);
   decide::Effect effect_;
+  McpWatch mcp_watch_;
+  bool watches_for_mcp_ = !services_.speaks_mcp;
 
   Stage stage_ = Stage::kUnprepared;
   std::unique_ptr<Connector> connector_;

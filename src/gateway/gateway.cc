@@ -54,6 +54,7 @@ std::vector<std::string> paths_to_read(const UpstreamSettings& settings) {
 }
 
 struct Gateway::State {
+  std::unique_ptr<const Settings> settings;  // The agent's gateway holds them for all.
   Services services;
   std::set<uint16_t> ports_for_http = http_ports(services.decider.network());
   NameTable table{services.settings.range};
@@ -61,15 +62,32 @@ struct Gateway::State {
   Session::Remove remove = [this](Session& session) { sessions.erase(&session); };
   std::unordered_map<Session*, std::unique_ptr<Session>> sessions;
   bool open = true;
+  const Services* agents = &services;
+  const Clock* clock = nullptr;
 };
 
 Gateway::Gateway(http::Loop& loop, const Clock& clock, decide::Decider& decider, credentials::Leases& leases,
                  certificates::LeafIssuer& issuer, Settings settings) {
   const std::optional<uint64_t> rate = settings.bandwidth_bytes_per_second;
-  auto bandwidth = rate ? std::make_unique<http::Bandwidth>(loop, clock, *rate) : nullptr;
-  state_.reset(new State{{loop, decider, leases, issuer, std::move(settings), credential_hosts(decider.network()),
+  auto bandwidth = rate ? std::make_shared<http::Bandwidth>(loop, clock, *rate) : nullptr;
+  auto held = std::make_unique<const Settings>(std::move(settings));
+  const Settings& all = *held;
+  state_.reset(new State{std::move(held),
+                         {loop, decider, leases, issuer, all, credential_hosts(decider.network(), all.credential_hosts),
                           std::move(bandwidth), http::Http2Commons{loop, clock}, http::Pool(loop, clock)}});
+  state_->clock = &clock;
 }
+
+Gateway::Gateway(Gateway& agents, decide::Decider& principal) {
+  Services& first = agents.services();
+  const Clock& clock = *agents.state_->clock;
+  state_.reset(new State{nullptr,
+                         {first.loop, principal, first.leases, first.issuer, first.settings, first.credential_hosts,
+                          first.bandwidth, http::Http2Commons{first.loop, clock}, http::Pool(first.loop, clock)}});
+  state_->agents = &first;
+}
+
+Services& Gateway::services() { return state_->services; }
 
 Gateway::~Gateway() = default;
 
@@ -133,7 +151,7 @@ void Gateway::note_reload() {
   Services& services = state_->services;
   const policy::Network& network = services.decider.network();
   // A host that was once sent a secret may still echo it.
-  services.credential_hosts = credential_hosts(network, std::move(services.credential_hosts));
+  services.credential_hosts = credential_hosts(state_->agents->decider.network(), std::move(services.credential_hosts));
   state_->ports_for_http = http_ports(network);
   services.pool.clear();
 }

@@ -27,6 +27,8 @@ class Decider;
 
 namespace sandboxctl::gateway {
 
+struct Services;
+
 /// What the caller's environment and the policy's files say about reaching upstreams.
 struct UpstreamSettings {
   http::Roots roots;  ///< From SSL_CERT_FILE and SSL_CERT_DIR, made absolute.
@@ -54,6 +56,7 @@ struct Settings {
   std::vector<names::IpAddress> own_addresses;  ///< This host's.
   UpstreamSettings upstream;
   std::optional<uint64_t> bandwidth_bytes_per_second;
+  std::vector<names::HostPattern> credential_hosts;  ///< Those that are sent a credential on no route of the agent's.
 };
 
 /// The host's files and folders that the gateway reads once it is in use: the resolver's files, the roots of trust with
@@ -73,6 +76,10 @@ class Gateway {
 
   Gateway(http::Loop& loop, const Clock& clock, decide::Decider& decider, credentials::Leases& leases,
           certificates::LeafIssuer& issuer, Settings settings);
+
+  /// The gateway of a further principal of the run. It shares no name or connection with `agents`, which outlives it.
+  Gateway(Gateway& agents, decide::Decider& principal);
+
   Gateway(const Gateway&) = delete;
   Gateway& operator=(const Gateway&) = delete;
   ~Gateway();
@@ -87,6 +94,9 @@ class Gateway {
 
   /// Records a direct connection that the kernel has already refused. `ip_protocol` is IPPROTO_TCP or another.
   void note_refused(const names::Endpoint& dialled, uint8_t ip_protocol);
+
+  /// For a principal whose requests the broker makes itself, with admit().
+  Services& services();
 
   /// Call it when the Decider has taken a changed policy. No connection that the old one allowed is used again.
   void note_reload();

@@ -21,9 +21,9 @@ struct Services {
   decide::Decider& decider;
   credentials::Leases& leases;
   certificates::LeafIssuer& issuer;
-  const Settings settings;
+  const Settings& settings;
   std::vector<names::HostPattern> credential_hosts;  ///< Those of the routes that have or had a capability.
-  const std::unique_ptr<http::Bandwidth> bandwidth;  ///< For every upstream connection. Null for no limit.
+  const std::shared_ptr<http::Bandwidth> bandwidth;  ///< For every upstream connection of the run. Null for no limit.
   http::Http2Commons http2;
   http::Pool pool;
   http::Resolver resolver{loop};
@@ -35,6 +35,7 @@ struct Services {
   http::Budget bodies_to_approve{size_t{64} << 20};
   http::Budget bodies_to_meter{Meter::kMaxHeldInAll};
   http::Budget filter_memory{ReplyFilter::kMemoryInAll};  ///< Pushes that are being judged take from it too.
+  bool speaks_mcp = false;  ///< Its requests are the broker's own, to a declared MCP server.
 };
 
 }  // namespace sandboxctl::gateway

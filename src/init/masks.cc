@@ -125,7 +125,7 @@ class Masker {
   const channel::Mount* writable_grant_of(const std::string& path) const {
     for (const channel::Mount& mount : plan_.mounts | std::views::reverse) {
       if (!path_beneath(path, mount.target)) continue;
-      return mount.granted && mount.writable && path != mount.target ? &mount : nullptr;
+      return (mount.granted || mount.shared) && mount.writable && path != mount.target ? &mount : nullptr;
     }
     return nullptr;
   }

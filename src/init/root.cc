@@ -139,9 +139,10 @@ Result<> Root::generate_files() {
     const Fd parent = TRY(own_parent(path));
     TRY(sys(symlinkat(target.c_str(), parent.get(), last_component(path).c_str()), "make the link {}", path));
   }
-  for (const auto& [path, content] : plan_->files) {
+  for (const auto& [path, content, executable] : plan_->files) {
     const Fd parent = TRY(own_parent(path));
-    const auto file = open_beneath(parent.get(), last_component(path), O_WRONLY | O_CREAT | O_TRUNC, 0644);
+    const auto file =
+        open_beneath(parent.get(), last_component(path), O_WRONLY | O_CREAT | O_TRUNC, executable ? 0755 : 0644);
     const auto written = file ? write_all(file->get(), content) : Failure(file.error());
     if (!written) return fail_within("cannot write " + path, written.error());
   }

@@ -14,6 +14,7 @@
 #include "init/capture.h"
 #include "init/exec_gate.h"
 #include "init/limit_watch.h"
+#include "init/measure.h"
 #include "init/ports.h"
 #include "init/tasks.h"
 
@@ -186,6 +187,10 @@ class Session {
   }
 
   Result<> obey(const channel::ConnectToPort& request) { return connect_to_port(request, poller_, *channel_); }
+
+  Result<> obey(const channel::MeasureCommand& request) {
+    return channel_->send(wire::encode(FromInit(measure(request))));
+  }
 
   Result<> obey(const channel::ExecVerdict& verdict) {
     if (gate_) gate_->on_verdict(verdict);

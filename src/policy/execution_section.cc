@@ -32,6 +32,7 @@ Result<> read_execution(const Node& execution, Draft& draft) {
   if (const Node& install = execution["package_install"]; install.text == "deny") {
     out.install_denied_at = draft.origin(install.line);
   }
+  if (const Node* servers = execution.find("local_mcp_servers")) out.launchers_denied_at = draft.origin(servers->line);
   return {};
 }
 

@@ -102,7 +102,7 @@ Key execution_keys() {
   return section(
       "execution", "What may run.", list_of(std::move(command)),
       word_key("package_install", {"deny", "allow"}, "Whether install subcommands may run."),
-      unenforced(word_key("local_mcp_servers", {"deny", "declared"}, "Whether those in mcp.servers may start.")),
+      word_key("local_mcp_servers", {"deny", "declared"}, "Whether those in mcp.servers may start. No other may."),
       list_of(word_key("require_approval_for", {"network_expansion", "persistent_write", "publish"},
                        "What waits for a person.")));
 }

@@ -54,7 +54,7 @@ TEST(Load, TheReferencePolicy) {
             std::tuple("api.openai.com", 443, Words{"POST"}, "/v1/responses", path + ":36"));
   EXPECT_EQ(policy.network.routes[1].methods, (Words{"GET", "HEAD"}));
   EXPECT_EQ(policy.network.routes[1].paths[0].str(), "/**");
-  EXPECT_EQ(unenforced_in(example_text("invoice-analysis.yaml")), Words{"execution.local_mcp_servers"});
+  EXPECT_EQ(unenforced_in(example_text("invoice-analysis.yaml")), Words{});
 }
 
 TEST(Load, TheTour) {

@@ -115,10 +115,15 @@ struct Command {
   Origin origin;
 };
 
+/// Where `sandbox-mcp` is inside, on the read-only root.
+inline constexpr std::string_view kMcpRelay = "/etc/sandboxctl/bin/sandbox-mcp";
+
 struct Execution {
   std::optional<std::vector<Command>> commands;  ///< With the key absent, any program.
   Origin commands_origin;
-  std::optional<Origin> install_denied_at;  ///< Where `package_install: deny` stands.
+  std::optional<Origin> install_denied_at;    ///< Where `package_install: deny` stands.
+  std::optional<Origin> launchers_denied_at;  ///< Where `local_mcp_servers` stands, with either value.
+  bool has_mcp_relay = false;                 ///< The policy declares MCP servers, so kMcpRelay is there, and may run.
 };
 
 enum class Scheme { kHttp, kHttps, kMaxValue = kHttps };
@@ -181,15 +186,33 @@ struct ResolvableName {
   Origin origin;
 };
 
+/// The URL of a remote MCP server, which no route opens.
+struct McpEndpoint {
+  std::string server;
+  names::HostName host;
+  names::RequestPath path;
+  Origin origin;
+};
+
 struct Network {
   std::vector<ResolvableName> dns;  ///< network.dns.allow, or with that key absent the hosts of the routes.
   std::vector<Route> routes;
   std::vector<names::IpPrefix> internal;
   std::vector<Tunnel> tunnels;
   Upstream upstream;
+  std::vector<McpEndpoint> mcp_endpoints;
 
   /// Whether the gateway may ever dial.
-  bool has_routes() const { return !routes.empty() || !tunnels.empty(); }
+  bool has_routes() const { return !routes.empty() || !tunnels.empty() || !mcp_endpoints.empty(); }
+};
+
+/// What an MCP server itself may reach. It is never more than the agent may, but for a remote server's own URL.
+struct McpReach {
+  std::string server;
+  std::vector<Variable> env;
+  std::optional<std::vector<Grant>> files;  ///< The agent's folders that it sees, with no source; if absent, all.
+  std::vector<DeniedPath> deny;             ///< Besides the agent's.
+  Network network;                          ///< For a remote server, one route: its URL.
 };
 
 /// The file that the key `rules` names.
@@ -233,6 +256,7 @@ struct Policy {
   Credentials credentials;
   Execution execution;
   std::optional<RulesFile> rules;
+  std::vector<McpReach> mcp_reach;  ///< One for each MCP server, in their order.
   Approvals approvals;
   Budgets budgets;
   Persistence persistence;

@@ -60,7 +60,23 @@ Result<channel::ContainerReady> Container::launch(const Spec& spec, Fd channel) 
   if (auto started = start_init(program.get(), std::move(channel)); !started)
     return Failure(explained(started.error()));
   TRY(send_plan(TRY(make_plan(spec)), program.get()));
-  return await_ready(spec);
+  channel::ContainerReady ready = TRY(await_ready(spec));
+  if (spec.expects_companions && first_ == nullptr) {
+    lent_workspace_ = TRY(LentFolder::of(*init_, spec.sandbox.workspace.path));
+  }
+  return ready;
+}
+
+Result<std::unique_ptr<Companion>> Container::launch_companion(const Spec& spec, Fd channel) {
+  struct Second final : Companion {
+    std::unique_ptr<Sandbox> sandbox;
+  };
+  CHECK(lent_workspace_.has_value());
+  auto second = std::make_unique<Second>();
+  second->sandbox = TRY(make_sandbox(spec.sandbox.tier, host_));
+  dynamic_cast<Container&>(*second->sandbox).first_ = this;
+  TRY(second->sandbox->launch(spec, std::move(channel)));
+  return second;
 }
 
 Result<> Container::start_init(int program, Fd channel) {
@@ -72,7 +88,7 @@ Result<> Container::start_init(int program, Fd channel) {
                        .descriptors = {-1, -1, -1, link.second.get(), channel.get()},
                        .directory = "/",
                        .namespaces = kNamespaces};
-  cgroup_.place(options);
+  cgroup().place(options);
   init_.emplace(TRY(Process::spawn(options)));
   // Init also watches this link, and exits when it closes: so the sandbox ends however this process does.
   link_.emplace(std::move(link.first), channel::kMaxFrameToHost);
@@ -94,16 +110,26 @@ Result<channel::HostTree> Container::make_workspace_folder() {
 }
 
 Result<channel::ContainerPlan> Container::make_plan(const Spec& spec) {
-  ContainerFacts facts{.cgroup_limits_processes = cgroup_.limits("pids")};
+  ContainerFacts facts{.cgroup_limits_processes = cgroup().limits("pids")};
   facts.root = TRY(survey_root(spec));
+  if (first_ != nullptr) {
+    facts.workspace_folder = channel::HostTree{};  // send_plan() puts the first sandbox's in its place.
+    return plan_container(spec, facts);
+  }
   facts.workspace_folder = spec.workspace_folder;
-  if (!spec.sandbox.workspace.max_bytes && !spec.workspace_folder) facts.workspace_folder = TRY(make_workspace_folder());
+  if (!spec.sandbox.workspace.max_bytes && !spec.workspace_folder)
+    facts.workspace_folder = TRY(make_workspace_folder());
   return plan_container(spec, facts);
 }
 
 Result<> Container::send_plan(channel::ContainerPlan plan, int program) {
   std::vector<Fd> trees;
   for (channel::Mount& mount : plan.mounts) {
+    if (first_ != nullptr && mount.target == plan.workspace && !mount.granted) {
+      trees.push_back(TRY(first_->lent_workspace_->copy()));
+      mount.source = channel::PassedTree{};
+      continue;
+    }
     const auto* source = std::get_if<channel::HostTree>(&mount.source);
     if (!host_.sandbox_id || source == nullptr) continue;
     // The sandbox's id can open the host's /usr by itself, but not an image in the state directory.

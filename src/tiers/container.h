@@ -2,6 +2,7 @@
 
 #include "base/link.h"
 #include "tiers/cgroup.h"
+#include "tiers/lent_folder.h"
 #include "tiers/tier.h"
 #include "workspace/scratch.h"
 
@@ -15,7 +16,8 @@ class Container final : public Sandbox {
 
   std::vector<Unenforceable> reserve(const policy::Policy& policy) override;
   Result<channel::ContainerReady> launch(const Spec& spec, Fd channel) override;
-  std::vector<std::string> limits_hit() const override { return cgroup_.limits_hit(); }
+  Result<std::unique_ptr<Companion>> launch_companion(const Spec& spec, Fd channel) override;
+  std::vector<std::string> limits_hit() const override { return cgroup().limits_hit(); }
   void kill() override;
   void await_death() override;
   Error cause_of_loss() override;
@@ -28,7 +30,11 @@ class Container final : public Sandbox {
   Result<channel::ContainerReady> await_ready(const Spec& spec);
   Error explained(Error error) const;
 
+  const Cgroup& cgroup() const { return first_ != nullptr ? first_->cgroup_ : cgroup_; }
+
   Host host_;
+  const Container* first_ = nullptr;  // For a companion: the sandbox whose workspace and limits it shares.
+  std::optional<LentFolder> lent_workspace_;
   // In this order, so that init is gone before what it used is removed.
   std::optional<workspace::Scratch> scratch_;
   Cgroup cgroup_;

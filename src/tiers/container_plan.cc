@@ -83,7 +83,8 @@ Result<> add_grants(channel::ContainerPlan& plan, std::vector<Grant> grants) {
     if (outer->target == grant.path) {
       outer->writable = grant.writable;
     } else {
-      plan.mounts.push_back({grant.path, channel::SameTree{}, grant.writable, outer->hosts_files, outer->granted});
+      plan.mounts.push_back({grant.path, channel::SameTree{}, grant.writable, outer->hosts_files, outer->granted,
+                             std::nullopt, outer->shared});
     }
   }
   std::ranges::stable_sort(plan.mounts, {}, [](const Mount& mount) { return mount.target.size(); });
@@ -148,6 +149,7 @@ Result<channel::ContainerPlan> plan_container(const Spec& spec, const ContainerF
     if (spec.fills_home && mount.target == kHome) mount.filled_as = channel::OwnFolder::kHome;
     if (spec.fill && mount.target == workspace.path) mount.filled_as = channel::OwnFolder::kWorkspace;
   }
+  enclosing_mount(plan.mounts, workspace.path)->shared = spec.expects_companions;
   TRY(add_grants(plan, spec.files.grants));
 
   plan.links.insert(plan.links.end(), {{"/dev/ptmx", "pts/ptmx"},

@@ -64,6 +64,9 @@ struct Spec {
 
   /// If set, it takes the place of the view of the host's /usr.
   std::optional<Image> root;
+
+  /// Companions may be started, and will work on the same files at the same time.
+  bool expects_companions = false;
 };
 
 /// A policy key that cannot be applied here.
@@ -85,6 +88,13 @@ struct Host {
   bool allow_emulation = false;  ///< A virtual machine may be emulated in software, where KVM does not work.
 };
 
+/// A further sandbox of a run, for a local MCP server. Destroying the object, which comes before that of the sandbox
+/// that made it, kills all in it and waits until none is left.
+class Companion {
+ public:
+  virtual ~Companion() = default;
+};
+
 /// One sandbox. Destroying the object kills all in it, waits until none is left, and removes what was made for it.
 class Sandbox {
  public:
@@ -98,6 +108,13 @@ class Sandbox {
 
   /// Starts init, with the far end of the channel, and returns once it is ready for a command.
   virtual Result<channel::ContainerReady> launch(const Spec& spec, Fd channel) = 0;
+
+  /// After launch(): starts another init, with a channel of its own, and returns once that is ready for a command. It
+  /// has this sandbox's root, its very workspace and writable grants, and counts against its limits. Processes,
+  /// network, /tmp and HOME are its own. `spec` has the same grants, some perhaps read-only, and nothing to fill. It is
+  /// called on a worker thread while the workload runs, for several companions at once, and again for one that has
+  /// ended.
+  virtual Result<std::unique_ptr<Companion>> launch_companion(const Spec& spec, Fd channel);
 
   /// The limits that the sandbox has run into, by their last names: "memory_mb".
   virtual std::vector<std::string> limits_hit() const = 0;

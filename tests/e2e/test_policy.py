@@ -53,12 +53,12 @@ def test_check_warns_and_gives_the_flag_that_a_run_needs(lab):
     file = lab.write("p.yaml", REFERENCE).name
     text = lab.sandboxctl("policy", "check", file).check().stdout
     assert "p.yaml:33: warning: index.packages.test resolves but has no route" in text
-    assert "a run needs: --allow-unenforced local_mcp_servers\n" in text
+    assert "a run needs" not in text
 
     report = check(lab, file)
     assert report["valid"] and report["hash"] == hashlib.sha256(REFERENCE.encode()).hexdigest()
     assert [(w["code"], w["line"]) for w in report["warnings"]] == [("name_without_route", 33), ("registry_route", 39)]
-    assert {"key": "execution.local_mcp_servers", "line": 51} in report["unenforced"]
+    assert report["unenforced"] == []
     assert report["policy"]["network"]["routes"][1] == {
         "scheme": "https", "host": "files.packages.test", "port": 443, "methods": ["GET", "HEAD"], "paths": ["/**"],
         "capability": None, "websocket": False, "git": None, "remove_json": [],

@@ -56,7 +56,7 @@ test-clients: build microvm-guest
 	cd build/clients && npm ci --ignore-scripts --no-audit --no-fund
 	$(PYTHON) -m pytest -q -m heavy $(PYTEST_FLAGS)
 
-bench: build cedar-reference microvm-guest
+bench: build cedar-reference mcp-kit microvm-guest
 	@$(INSTALL) lab bench gvisor
 	cmake --build --preset release --target history_bench
 	PYTHONPATH=tests $(PYTHON) -m bench $(BENCH_FLAGS)

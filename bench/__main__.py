@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 from lab import Lab, LabError, Site, Way
 
-from . import gateway, history, rules, start
+from . import gateway, history, mcp, rules, start
 
-PARTS = ("start", "gateway", "rules", "history")
+PARTS = ("start", "gateway", "mcp", "rules", "history")
 
 
 def between(least: int, most: int) -> Callable[[str], int]:
@@ -44,6 +44,9 @@ def main() -> int:
             if "gateway" in parts:
                 with Lab(site, ways[-1]) as lab:
                     gateway.measure(lab, options.rounds, options.seconds)
+            if "mcp" in parts:
+                with Lab(site, ways[-1]) as lab:
+                    mcp.measure(lab, options.rounds, options.seconds)
             if "rules" in parts:
                 rules.measure(options.rounds)
             if "history" in parts:

@@ -1,2 +1,2 @@
-sandboxctl_library(broker channel confine gateway mint)
+sandboxctl_library(broker channel confine gateway mcp mint)
 sandboxctl_program(sandboxctl-broker broker)

@@ -1,7 +1,6 @@
 #include "broker/broker.h"
 
-#include <netinet/in.h>
-#include <sys/socket.h>
+#include "mcp/address.h"
 
 namespace sandboxctl::broker {
 namespace {
@@ -9,13 +8,6 @@ namespace {
 /// How long an effect may wait to be written, and how many of those pass between checkpoints.
 constexpr std::chrono::milliseconds kTick{250};
 constexpr unsigned kTicksPerCheckpoint = 4;
-
-/// Init could pass anything. A file that never blocks, for one, would keep the loop from all else.
-bool is_stream_socket(const Fd& fd) {
-  int type = 0;
-  socklen_t size = sizeof type;
-  return fd && getsockopt(fd.get(), SOL_SOCKET, SO_TYPE, &type, &size) == 0 && type == SOCK_STREAM;
-}
 
 }  // namespace
 
@@ -32,7 +24,31 @@ Broker::Broker(Config config, Link& supervisor, int log, const Clock& clock)
       leases_(std::move(config.credentials), decider_, clock,
               [this](const credentials::LeaseRequest& request) { return tell_supervisor(request); }),
       leaves_(std::move(config.authority), clock),
-      gateway_(loop_, clock, decider_, leases_, leaves_, std::move(config.gateway)) {}
+      mcp_endpoint_(mcp::endpoint_in(config.gateway.range)),
+      gateway_(loop_, clock, decider_, leases_, leaves_, std::move(config.gateway)) {
+  const auto poll_reads = [this] {
+    conduct_.poll_reads();
+    if (servers_) servers_->poll_reads();
+  };
+  const auto review_soon = [this] { review_ = loop_.after({}, [this] { decider_.review(); }); };
+  decider_.set_hooks({.poll_reads = poll_reads, .review_soon = review_soon});
+  if (config.servers.policy.servers.empty()) return;
+  const auto tell = [this](const FromBroker& message, Fd fd) {
+    stop_on_error(tell_supervisor(message, std::move(fd)));
+  };
+  servers_.emplace(Servers::Parts{loop_, clock, decider_, gateway_, leases_.secrets(), transfer_, tell},
+                   std::move(config.servers));
+}
+
+std::vector<std::string> Broker::end_servers() {
+  if (!servers_) return {};
+  // The loop runs a little longer, for them alone.
+  channel_watch_ = {};
+  supervisor_watch_ = {};
+  tick_ = {};
+  wall_time_ = {};
+  return servers_->shut_down();
+}
 
 Finished Broker::serve(Fd channel_socket) {
   stop_on_error(start(std::move(channel_socket)));
@@ -40,8 +56,9 @@ Finished Broker::serve(Fd channel_socket) {
   conduct_.poll_reads();
   decider_.asks().set_approver({});
   gateway_.shut_down();
+  std::vector<std::string> notes = end_servers();
   const auto flushed = log_.flush();
-  Finished finished{decider_.summary(), error_};
+  Finished finished{decider_.summary(), error_, std::move(notes)};
   if (auto allowed = decider_.judge_save(); !allowed) finished.summary.save_refusal = std::move(allowed.error());
   if (!flushed) finished.summary.audit_error = flushed.error().message;
   return finished;
@@ -96,6 +113,10 @@ Result<> Broker::hear_supervisor() {
                           return {};
                         },
                         [&](decide::Successor& next) { return reload(next); },
+                        [&](SandboxLaunched& launched) -> Result<> {
+                          if (servers_) servers_->hear(std::move(launched));
+                          return {};
+                        },
                         [&](Finish) -> Result<> {
                           loop_.stop();
                           return {};
@@ -107,6 +128,7 @@ Result<> Broker::hear_supervisor() {
 Result<> Broker::reload(decide::Successor& next) {
   auto reloaded = decider_.reload(std::move(next), [this](bool rules_changed) {
     gateway_.note_reload();
+    if (servers_) servers_->note_reload();
     if (rules_changed) leases_.end_all();
   });
   return tell_supervisor(reloaded ? ReloadDone{*std::move(reloaded)} : ReloadDone{reloaded.error()});
@@ -128,35 +150,16 @@ Result<> Broker::pass_to_init(const channel::ToInit& message) {
 }
 
 Result<> Broker::hear_init(std::string_view bytes, Fd stream) {
-  return std::visit(
-      Overloaded{
-          [&](const channel::CommandEvent& event) { return tell_supervisor(event, std::move(stream)); },
-          [&](const channel::ConnectionOpened& opened) -> Result<> {
-            if (is_stream_socket(stream)) gateway_.serve(std::move(stream), opened.dialled);
-            return {};
-          },
-          [&](const channel::ConnectionRefused& refused) -> Result<> {
-            gateway_.note_refused(refused.dialled, refused.ip_protocol);
-            return {};
-          },
-          [&](channel::RefusalsLost) -> Result<> {
-            decider_.refuse({.action = audit::Action::kNetConnect, .host = "(too many to record one by one)"},
-                            decide::Reason::kDirectConnection, {});
-            return {};
-          },
-          [&](const channel::ExecRequested& request) { return conduct_.on_exec(request); },
-          [&](const channel::LabelWatched& watched) { return conduct_.on_watch(watched, std::move(stream)); },
-          [&](const channel::LabelRead& read) -> Result<> {
-            conduct_.on_read(read);
-            return {};
-          },
-          [&](const channel::CommandMeasured&) -> Result<> { return fail("init answered what was not asked"); },
-          [&](const channel::DnsQuery& query) -> Result<> {
-            std::string reply = gateway_.answer_dns(query.bytes);
-            return reply.empty() ? Result<>() : tell_init(channel::DnsReply{query.client, std::move(reply)});
-          },
-      },
-      TRY(wire::decode<channel::FromInit>(bytes)));
+  const auto message = TRY(wire::decode<channel::FromInit>(bytes));
+  if (const auto* event = std::get_if<channel::CommandEvent>(&message))
+    return tell_supervisor(*event, std::move(stream));
+  const auto* opened = std::get_if<channel::ConnectionOpened>(&message);
+  if (servers_ && opened != nullptr && opened->dialled.address == mcp_endpoint_.address &&
+      opened->dialled.port == mcp_endpoint_.port) {
+    if (is_stream_socket(stream)) servers_->serve(std::move(stream));
+    return {};
+  }
+  return hear_workload({decider_, gateway_, conduct_}, message, std::move(stream));
 }
 
 // A log that cannot be written does not stop the broker. It denies everything from then on, and the summary says why.

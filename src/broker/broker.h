@@ -3,6 +3,7 @@
 #include "base/link.h"
 #include "broker/conduct.h"
 #include "broker/protocol.h"
+#include "broker/servers.h"
 #include "certificates/leaf_issuer.h"
 #include "credentials/leases.h"
 #include "decide/decider.h"
@@ -29,6 +30,7 @@ class Broker {
   Result<> hear_init(std::string_view bytes, Fd stream);
   Result<> reload(decide::Successor& next);
   Result<> keep_time();
+  std::vector<std::string> end_servers();
 
   Link& supervisor_;
   channel::Transfer transfer_;
@@ -40,12 +42,15 @@ class Broker {
   Conduct conduct_;
   credentials::Leases leases_;
   certificates::LeafIssuer leaves_;
+  const names::Endpoint mcp_endpoint_;
   gateway::Gateway gateway_;
+  std::optional<Servers> servers_;
   std::unique_ptr<channel::Channel> channel_;
 
   http::Loop::Watch supervisor_watch_;
   http::Loop::Watch channel_watch_;
   http::Loop::Timer tick_;
+  http::Loop::Timer review_;
   http::Loop::Timer wall_time_;
   unsigned ticks_ = 0;
   bool awaiting_checkpoint_ = false;

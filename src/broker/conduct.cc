@@ -24,10 +24,7 @@ decide::Exec exec_of(const channel::ExecRequested& request) {
 
 Conduct::Conduct(http::Loop& loop, decide::Decider& decider, TellInit tell_init,
                  std::function<void(const Result<>&)> stop_on_error)
-    : loop_(loop), decider_(decider), tell_init_(std::move(tell_init)), stop_on_error_(std::move(stop_on_error)) {
-  decider_.set_hooks({.poll_reads = [this] { poll_reads(); },
-                      .review_soon = [this] { review_ = loop_.after({}, [this] { decider_.review(); }); }});
-}
+    : loop_(loop), decider_(decider), tell_init_(std::move(tell_init)), stop_on_error_(std::move(stop_on_error)) {}
 
 Result<> Conduct::on_exec(const channel::ExecRequested& request) {
   const auto asking = asking_.emplace(asking_.end());
@@ -80,6 +77,11 @@ void Conduct::poll_reads() {
       on_read(*read);
     }
   }
+}
+
+void Conduct::stop_watching() {
+  poll_reads();
+  watches_.clear();
 }
 
 void Conduct::on_read(const channel::LabelRead& read) {

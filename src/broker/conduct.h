@@ -28,6 +28,11 @@ class Conduct {
   /// Takes in every read that has happened.
   void poll_reads();
 
+  /// The same, for a sandbox in which nothing runs any more.
+  void stop_watching();
+
+  Result<> tell_init(const channel::ToInit& message) { return tell_init_(message); }
+
  private:
   struct Watch {
     channel::ReadWatch reads;
@@ -47,7 +52,6 @@ class Conduct {
   std::function<void(const Result<>&)> stop_on_error_;
   std::list<Watch> watches_;
   std::list<Asking> asking_;
-  http::Loop::Timer review_;
 };
 
 }  // namespace sandboxctl::broker

@@ -4,6 +4,7 @@
 /// FromBroker is the whole table of what the broker can ask for, and the supervisor checks each again.
 
 #include "audit/writer.h"
+#include "broker/server_messages.h"
 #include "certificates/authority.h"
 #include "channel/channel.h"
 #include "channel/messages.h"
@@ -33,13 +34,14 @@ struct Config {
   channel::Transfer transfer;
   policy::Budgets budgets;
   decide::Behaviour behaviour;
+  ServersConfig servers;
 };
 
 /// Close every connection, write the last records, answer with Finished, and exit.
 struct Finish {};
 
 using ToBroker = std::variant<channel::ToInit, credentials::LeaseAnswer, audit::Checkpoint, Finish, decide::Answer,
-                              decide::ApproverAttached, decide::Successor>;
+                              decide::ApproverAttached, decide::Successor, SandboxLaunched>;
 
 /// The broker is confined and serving.
 struct Ready {};
@@ -59,10 +61,12 @@ struct ReloadDone {
 /// The broker's last message, asked for or not.
 struct Finished {
   decide::Summary summary;
-  std::optional<Error> error;  ///< Why it stopped, if nobody asked it to. With errnum EPIPE, init has gone.
+  std::optional<Error> error;      ///< Why it stopped, if nobody asked it to. With errnum EPIPE, init has gone.
+  std::vector<std::string> notes;  ///< For the operator, of MCP servers. Each may have several lines, and quote one.
 };
 
-using FromBroker = std::variant<Ready, channel::CommandEvent, credentials::LeaseRequest, CheckpointWanted,
-                                CheckpointWritten, Finished, decide::Ask, decide::AskWithdrawn, ReloadDone>;
+using FromBroker =
+    std::variant<Ready, channel::CommandEvent, credentials::LeaseRequest, CheckpointWanted, CheckpointWritten, Finished,
+                 decide::Ask, decide::AskWithdrawn, ReloadDone, SandboxWanted, SandboxDone>;
 
 }  // namespace sandboxctl::broker

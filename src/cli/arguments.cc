@@ -101,6 +101,21 @@ struct Running {
   McpFrontCommand front;
 };
 
+void describe_pin(CLI::App& app, McpPinCommand& pin) {
+  RunCommand& run = pin.run;
+  add_text(app, "--policy", "FILE", run.policy, "The policy. Its lock file is written beside it");
+  app.get_option("--policy")->required();
+  app.add_flag("--check", pin.check, "Write nothing, and exit with 1 if a server differs from its pin");
+  app.add_flag("--json", pin.json, "Print JSON");
+  add_text(app, "--tier", "TIER", run.tier, "As for `run`");
+  add_text(app, "--image", "NAME", run.image, "As for `run`");
+  add_text(app, "--project", "DIR", run.project, "As for `run`, where a server's files are in the project");
+  add_list(app, "--input", "PATH[:INSIDE]", run.inputs, "As for `run`");
+  add_list(app, "--allow-unenforced", "LIST", run.allow_unenforced, "As for `run`");
+  app.add_flag("--allow-emulation", run.allow_emulation, "As for `run`");
+  app.add_flag("--relay", run.relay, "As for `run`");
+}
+
 struct ApprovalsCommands {
   ApprovalsListCommand list;
   ApprovalsWatchCommand watch;
@@ -253,6 +268,7 @@ Result<Command> parse_arguments(std::vector<std::string> words) {
   AuditShowCommand show;
   AuditVerifyCommand verify;
   Authoring authoring;
+  McpPinCommand pin;
   ImageCommands images;
   Running running;
   std::list<WorkspaceCommand> workspace_commands;
@@ -278,6 +294,7 @@ Result<Command> parse_arguments(std::vector<std::string> words) {
   running.describe(app, chosen);
 
   auto* mcp = app.add_subcommand("mcp", "Work with MCP servers")->require_subcommand(1);
+  describe_pin(*add_command(*mcp, "pin", "Record each server's build and tools in the lock file", pin, chosen), pin);
   running.describe_mcp(*mcp, chosen);
 
   auto* command = add_command(app, "init", "Write a commented policy.yaml", init, chosen);

@@ -23,7 +23,7 @@ using Command =
                  PolicyReloadCommand, PolicySchemaCommand, ApprovalsListCommand, ApprovalsWatchCommand,
                  ApprovalsAnswerCommand, AuditShowCommand, AuditVerifyCommand, ImageImportCommand, ImageListCommand,
                  ImageRemoveCommand, PsCommand, ExecCommand, LogsCommand, EndCommand, ResumeCommand, McpServeCommand,
-                 McpFrontCommand, WorkspaceCommand>;
+                 McpFrontCommand, WorkspaceCommand, McpPinCommand>;
 
 /// Reads the words after the program's name. What follows the `--` of `run` or `exec` is taken as it is.
 Result<Command> parse_arguments(std::vector<std::string> words);

@@ -12,6 +12,10 @@
 #include "base/environment.h"
 #include "base/result.h"
 
+namespace sandboxctl::supervisor {
+struct Request;
+}
+
 namespace sandboxctl::cli {
 
 /// What `main` wires up.
@@ -136,5 +140,15 @@ Result<int> execute(const ApprovalsWatchCommand& command, const Context& context
 Result<int> execute(const ApprovalsAnswerCommand& command, const Context& context);
 Result<int> execute(const AuditShowCommand& command, const Context& context);
 Result<int> execute(const AuditVerifyCommand& command, const Context& context);
+
+/// Loads the policy, and applies the flags.
+Result<supervisor::Request> request_for(const RunCommand& command, const Environment& caller);
+
+struct McpPinCommand {
+  RunCommand run;  ///< The flags that say what the servers' sandboxes are made of.
+  bool check = false;
+  bool json = false;
+};
+Result<int> execute(const McpPinCommand& command, const Context& context);
 
 }  // namespace sandboxctl::cli

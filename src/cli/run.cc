@@ -18,6 +18,8 @@ namespace {
 /// How many kinds of denial the summary at exit lists. `audit show` has them all.
 constexpr size_t kDenialsShown = 5;
 
+}  // namespace
+
 Result<supervisor::Request> request_for(const RunCommand& command, const Environment& caller) {
   supervisor::Request request{
       .command = command.command, .project = command.project, .audit_path = command.audit, .relay = command.relay};
@@ -39,6 +41,8 @@ Result<supervisor::Request> request_for(const RunCommand& command, const Environ
   request.waivers = TRY(policy::Waivers::parse(command.allow_unenforced));
   return request;
 }
+
+namespace {
 
 std::string describe_limit(std::string_view key, const policy::Sandbox& sandbox) {
   struct Limit {

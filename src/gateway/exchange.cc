@@ -5,6 +5,7 @@
 #include "gateway/denial_reply.h"
 #include "gateway/git_replies.h"
 #include "gateway/headers.h"
+#include "gateway/own_request.h"
 
 namespace sandboxctl::gateway {
 namespace {
@@ -24,6 +25,7 @@ Exposure exposure_of(const Services& services, const names::HostName& host, cons
 }  // namespace
 
 void send_denial(http::Downstream& client, const decide::Denial& denial, const http::Headers& request_headers) {
+  if (auto* own = dynamic_cast<OwnRequest*>(&client)) return own->deny(denial);
   const DenialReply reply = comes_from_git(request_headers) ? text_reply_for(denial)
                             : is_grpc_call(request_headers) ? grpc_reply_for(denial)
                                                             : reply_for(denial);

@@ -1,13 +1,17 @@
 // sandboxctl-init: PID 1 of a sandbox. It holds no secret, and takes no variable.
+// A copy of it is also the workload's `sandbox-mcp`.
 
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "guest/modes.h"
 #include "init/container.h"
+#include "init/mcp_relay.h"
 
 int main(int argc, char** argv) {
   using namespace sandboxctl;
+  if (argc > 0 && last_component(argv[0]) == "sandbox-mcp") return init::relay_mcp({argv, static_cast<size_t>(argc)});
   if (getpid() != 1) {
     std::ignore = write_all(STDERR_FILENO, "sandboxctl-init is started by `sandboxctl run`, inside a sandbox\n");
     return 2;

@@ -61,6 +61,8 @@ inline Key unenforced(Key key) {
 }
 
 Key credentials_keys();
+Key filesystem_keys();
+Key network_keys();
 Key mcp_keys();
 
 }  // namespace sandboxctl::policy

@@ -36,6 +36,8 @@ Key sandbox_keys() {
                          whole_key("bandwidth_bytes_per_second", 1, kMostBytes, "The rate of network traffic.")));
 }
 
+}  // namespace
+
 Key filesystem_keys() {
   return section(
       "filesystem", "Which files the sandbox sees.",
@@ -46,6 +48,8 @@ Key filesystem_keys() {
       list_of(text_key("deny", check_glob, "Paths or globs that cannot be read, even in a granted folder.")),
       named("labels", check_name, "Labels that reading these paths confers.", list_of(text_key("", check_glob))));
 }
+
+namespace {
 
 Key host_key() { return required(text_key("host", check_host, "A name, or *.example.com for every name below.")); }
 Key accepts_key() { return list_of(text_key("accepts", check_name, "Labels under which this stays open.")); }
@@ -74,6 +78,8 @@ Key route_keys(Scheme scheme) {
   return list_of(std::move(route));
 }
 
+}  // namespace
+
 Key network_keys() {
   return section(
       "network", "What the sandbox can reach.", word_key("default", {"deny"}, "Only what is listed is reachable."),
@@ -94,6 +100,8 @@ Key network_keys() {
       list_of(text_key("internal", check_address_range, "Non-public ranges to which allowed names may resolve.")),
       word_key("metadata_endpoints", {"deny"}, "Cloud metadata services are never reachable."));
 }
+
+namespace {
 
 Key execution_keys() {
   Key command = section("commands", "Programs that may be started.",

@@ -12,6 +12,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/lock_file.h"
+#include "policy/mcp_reach.h"
 #include "policy/rules_file.h"
 #include "policy/sections.h"
 #include "policy/shape.h"
@@ -36,7 +38,7 @@ Failure too_large(std::string_view name) {
 }
 
 void warn_of_closing_labels(const Node& document, Draft& draft) {
-  if (!draft.policy.network.has_routes()) return;
+  if (draft.policy.network.routes.empty() && draft.policy.network.tunnels.empty()) return;
   std::set<std::string_view> accepted;
   for (const char* scheme : {"https", "http", "tcp"}) {
     for (const Node& route : document["network"][scheme]["allow"].children) {
@@ -81,6 +83,7 @@ Result<> read_document(std::string_view text, Draft& draft) {
   TRY(read_persistence(document, draft));
   TRY(read_budgets(document["budgets"], draft));
   TRY(read_mcp(document["mcp"], draft));
+  TRY(read_mcp_reach(document, draft));
   if (const Node* rules = document.find("rules")) {
     const std::string path = TRY(draft.host_path(*rules));
     draft.policy.rules = {path, draft.origin(rules->line), conferred_labels(draft.policy)};
@@ -135,12 +138,6 @@ Result<> load_rules(std::string_view policy_bytes, Policy& policy) {
   return {};
 }
 
-/// tour.lock for tour.yaml.
-std::string lock_file_of(const std::string& file) {
-  const size_t dot = file.rfind('.');
-  return file.substr(0, dot != std::string::npos && dot > file.rfind('/') + 1 ? dot : file.size()) + ".lock";
-}
-
 }  // namespace
 
 std::vector<std::string> conferred_labels(const Policy& policy) {
@@ -151,6 +148,10 @@ std::vector<std::string> conferred_labels(const Policy& policy) {
   for (const McpServer& server : policy.mcp.servers) {
     labels.insert(server.conditions.label);
     for (const McpTool& tool : server.tools) labels.insert(tool.conditions.label);
+  }
+  for (const McpReach& server : policy.mcp_reach) {
+    for (const Route& route : server.network.routes) labels.insert(route.conditions.label);
+    for (const Tunnel& tunnel : server.network.tunnels) labels.insert(tunnel.conditions.label);
   }
   labels.erase("");
   return {labels.begin(), labels.end()};

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "jsonrpc/schema.h"
 #include "policy/key_builders.h"
+#include "policy/mcp_reach.h"
 #include "policy/sections.h"
 #include "policy/values.h"
 
@@ -161,6 +162,7 @@ Key mcp_keys() {
                        "The parts of the protocol, beyond tools, that are on.")),
       accepts, label, whole_key("timeout_seconds", 1, 86'400, "How long a request may take: 300 unless given."),
       word_key("recheck", {"paced", "every_call"}, "Whether a burst of calls may share one check of the definitions."));
+  add_reach_keys(server);
   return section("mcp", "MCP servers and tools.", named("servers", check_name, "Servers, by name.", std::move(server)));
 }
 

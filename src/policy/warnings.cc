@@ -83,7 +83,10 @@ void warn_of_routes(const Policy& policy, std::vector<Warning>& warnings) {
 
 void warn_of_capabilities(const Policy& policy, std::vector<Warning>& warnings) {
   for (const Capability& capability : policy.credentials.capabilities) {
-    if (std::ranges::count(policy.network.routes, capability.name, &Route::capability) == 0) {
+    const auto uses = [&](const Network& network) {
+      return std::ranges::count(network.routes, capability.name, &Route::capability) > 0;
+    };
+    if (!uses(policy.network) && std::ranges::none_of(policy.mcp_reach, uses, &McpReach::network)) {
       warnings.push_back({"unused_capability", capability.origin,
                           strf("no route uses the capability '{}'", capability.name),
                           strf("add `capability: {}` to a route, or remove it", capability.name)});

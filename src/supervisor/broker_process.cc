@@ -2,6 +2,9 @@
 
 #include <csignal>
 
+#include "base/file.h"
+#include "base/text.h"
+
 namespace sandboxctl::supervisor {
 namespace {
 
@@ -10,6 +13,28 @@ constexpr std::chrono::seconds kPatienceToFinish{10};
 
 /// What an honest broker may still have on its way when it is asked to finish.
 constexpr int kMaxLateMessages = 10'000;
+
+/// The dynamic loader's status. It says why on a standard error that the broker is not given, so it is asked again.
+constexpr int kStatusOfLoader = 127;
+
+Result<std::string> ask_loader(const std::string& program) {
+  FdPair said = TRY(make_pipe());
+  Process again = TRY(Process::spawn({.program = program,
+                                      .arguments = {"sandboxctl-broker"},
+                                      .descriptors = {-1, -1, said.second.get()},
+                                      .directory = "/"}));
+  said.second.close();
+  if (!again.ends_within(kPatienceToFinish) || again.wait().code == 2) return fail("it loads now");
+  const std::string words = TRY(read_all(said.first.get(), 4096));
+  return std::string(trim(split(words, '\n')[0]));
+}
+
+Error explain_loading(const std::string& program) {
+  return {"the broker cannot be loaded: " + ask_loader(program).value_or("it exited with status 127"),
+          strf("install the package that has the library; `ldd {}` lists them all\n"
+               "the broker gets no LD_LIBRARY_PATH: add another folder to /etc/ld.so.conf.d, and run ldconfig",
+               shell_word(program))};
+}
 
 }  // namespace
 
@@ -22,7 +47,7 @@ Result<BrokerProcess> BrokerProcess::start(const std::string& program, Fd channe
                                  .descriptors = {-1, -1, -1, link.second.get(), channel.get(), audit_log},
                                  .directory = "/"});
   if (!process) return Failure(Error{process.error().message, "install sandboxctl's three programs in one folder"});
-  return BrokerProcess(std::move(*process), Link(std::move(link.first), broker::kMaxFrameFromBroker));
+  return BrokerProcess(program, std::move(*process), Link(std::move(link.first), broker::kMaxFrameFromBroker));
 }
 
 Result<> BrokerProcess::configure(const broker::Config& config) {
@@ -54,6 +79,7 @@ Result<broker::Finished> BrokerProcess::await_finished() {
   process_.send_signal(SIGKILL);
   const ExitStatus status = process_.wait();
   if (finished_) return *finished_;
+  if (status.code == kStatusOfLoader) return Failure(explain_loading(program_));
   return fail(silent ? "the broker stopped answering" : "the broker " + status.describe());
 }
 

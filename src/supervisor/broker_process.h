@@ -30,8 +30,10 @@ class BrokerProcess {
   Error cause_of_loss();
 
  private:
-  BrokerProcess(Process process, Link link) : process_(std::move(process)), link_(std::move(link)) {}
+  BrokerProcess(std::string program, Process process, Link link)
+      : program_(std::move(program)), process_(std::move(process)), link_(std::move(link)) {}
 
+  std::string program_;
   Process process_;
   Link link_;
   std::optional<broker::Finished> finished_;

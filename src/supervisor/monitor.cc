@@ -39,6 +39,7 @@ Result<> Monitor::start(channel::StartCommand command) {
   parts_.reception.serve(
       poller_, [this](channel::ToInit message) { return tell_broker(std::move(message)); },
       [this] { abandoned_ = true; });
+  TRY(parts_.servers.serve(poller_, std::bind_front(&Monitor::tell_broker, this)));
   TRY(parts_.control.serve(poller_, std::bind_front(&Monitor::hear_operator, this),
                            std::bind_front(&Reception::adopt, &parts_.reception)));
   if (parts_.terminal != nullptr) {
@@ -108,6 +109,8 @@ Result<> Monitor::hear_broker() {
                        [&](decide::AskWithdrawn ask) { return parts_.approvals.hear(ask); },
                        [&](broker::CheckpointWritten) { return sync_log(); },
                        [&](const broker::ReloadDone& done) { return parts_.reloader.conclude(done); },
+                       [&](broker::SandboxWanted wanted) { return parts_.servers.hear(wanted, std::move(descriptor)); },
+                       [&](broker::SandboxDone done) { return parts_.servers.hear(done); },
                        [&](broker::Finished& last) -> Result<> {
                          parts_.broker.note_finished(std::move(last));
                          broker_gone_ = true;
@@ -121,6 +124,7 @@ Result<> Monitor::hear_broker() {
   // No sandbox outlives its broker. What the command had written is still passed on.
   poller_.forget(link.fd());
   parts_.sandbox.kill();
+  parts_.servers.kill();
   return {};
 }
 

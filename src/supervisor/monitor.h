@@ -6,6 +6,7 @@
 #include "supervisor/approval_desk.h"
 #include "supervisor/broker_process.h"
 #include "supervisor/control.h"
+#include "supervisor/mcp_servers.h"
 #include "supervisor/ports.h"
 #include "supervisor/reception.h"
 #include "supervisor/reload.h"
@@ -43,6 +44,7 @@ class Monitor {
     ControlSocket& control;
     ApprovalDesk& approvals;
     Reloader& reloader;
+    McpServers& servers;
     Reception& reception;
   };
 

@@ -35,6 +35,7 @@ std::string name_part(std::string_view text) {
 
 Result<std::optional<std::string>> workspace_name_for(const Request& request) {
   const policy::Policy& policy = request.policy;
+  if (request.surveys_servers) return std::nullopt;
   if (request.workspace) return request.workspace;
   if (!request.project) return policy.persistence.persistent ? std::optional(policy.sandbox.name) : std::nullopt;
   const auto traced = channel::trace_path(*request.project);

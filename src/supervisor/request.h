@@ -27,6 +27,7 @@ struct Request {
   bool relay = false;                   ///< Pass no descriptor out of the sandbox, even where the tier could.
   std::array<int, 3> streams{0, 1, 2};  ///< The operator's input, output and errors. They never enter the sandbox.
   bool allow_emulation = false;
+  bool surveys_servers = false;      ///< For `mcp pin`: see broker::ServersConfig. No workspace is restored or kept.
   Attendance* attendance = nullptr;  ///< Without one, the run cannot be paused.
   std::optional<std::string> workspace;
   std::function<void(std::string_view line)> tell;  ///< For what the operator should know before the command starts.

@@ -6,6 +6,7 @@
 #include <climits>
 
 #include "base/path.h"
+#include "base/text.h"
 #include "confine/privileges.h"
 #include "hypervisor/prepared_guest.h"
 #include "supervisor/admission.h"
@@ -85,6 +86,7 @@ class Run {
     minter_ = minter_processes(join_path(programs_, "sandboxctl-broker"), ids_.broker, caller_, policy_.network);
     issuer_.emplace(
         TRY(credentials::Issuer::create(policy_.credentials, writable.for_host_commands(caller_), clock_, minter_)));
+    TRY(servers_.admit());
     upstream_ = TRY(gateway::upstream_settings(caller_, policy_.network, may_expand()));
     if (const auto& name = policy_.sandbox.image) image_ = TRY(TRY(images::Store::open(state_)).find(*name));
     TRY(persistence_.claim(id.str()));
@@ -129,12 +131,13 @@ class Run {
         .credentials = without_sources(policy_.credentials),
         .resources = policy_.sandbox.resources,
         .gateway = {network_.range, policy_.network.internal, std::move(addresses), std::move(upstream_),
-                    policy_.sandbox.resources.bandwidth_bytes_per_second},
+                    policy_.sandbox.resources.bandwidth_bytes_per_second, servers_.credential_hosts()},
         .authority = std::move(trust_.authority),
         .log = log_->handover(),
         .transfer = transfer_,
         .budgets = policy_.budgets,
         .behaviour = std::move(behaviour),
+        .servers = servers_.config(),
     });
   }
 
@@ -164,6 +167,9 @@ class Run {
     tiers::Spec spec{policy_.sandbox, view_.files, std::move(made.files), std::move(made.links), network_, transfer_};
     if (image_) spec.root = {image_->folder, image_->origin.digest};
     kept_ = TRY(persistence_.admit(spec, view_, own, ids_.sandbox, *log_));
+    TRY(servers_.prepare(*sandbox_, spec, environment_, programs_, [this](const auto& policy, const auto& files) {
+      return furnish(policy, files, trust_, caller_, false, image_);
+    }));
     return spec;
   }
 
@@ -204,7 +210,7 @@ class Run {
                          [this] { return persistence_.name(); },
                          std::bind_front(&Persistence::keep_as, &persistence_)});
     return Monitor::watch({*sandbox_, *broker_, *log_, *issuer_, *jobs_, streams, *ports_, *signals_, terminal_.get(),
-                           clock_, *control_, approvals, reloader, reception},
+                           clock_, *control_, approvals, reloader, servers_, reception},
                           std::move(command), policy_.sandbox.resources.wall_time_seconds);
   }
 
@@ -219,7 +225,11 @@ class Run {
     outcome_.limits = sandbox_->limits_hit();
     sandbox_->kill();
     const auto finished = broker_ ? broker_->await_finished() : broker::Finished{};
+    servers_.stop();
     if (finished) outcome_.denials = finished->summary;
+    for (const std::string& note : finished ? finished->notes : std::vector<std::string>()) {
+      for (const std::string_view line : split(note, '\n')) outcome_.notes.emplace_back(line);
+    }
 
     audit::RunOutcome record{.crashed = !finished || !outcome_.denials.audit_error.empty()};
     if (!watched) {
@@ -303,6 +313,7 @@ class Run {
   std::unique_ptr<tiers::Sandbox> sandbox_;
   Persistence persistence_{request_, state_, clock_};
   decide::KeptWorkspace kept_;
+  McpServers servers_{policy_, request_.surveys_servers};
   std::optional<BrokerProcess> broker_;
   std::unique_ptr<Ports> ports_;
   std::unique_ptr<ControlSocket> control_;

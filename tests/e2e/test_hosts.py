@@ -101,3 +101,15 @@ def test_doctor_passes_where_all_is_well_and_leaves_no_log(lab):
     passed = {check["name"] for check in report["checks"] if check["status"] == "ok"}
     assert report["ok"] and {"sandbox", "grants", "landlock", "cpu_millis", "memory_mb", "pids_max"} <= passed
     assert lab.audit_files() == set()
+
+
+@pytest.mark.once
+def test_a_library_that_the_broker_cannot_load_is_named(lab):
+    programs = lab.folder("programs")
+    for program in lab.site.sandboxctl.parent.iterdir():
+        lab.write(programs / program.name, program.read_bytes(), 0o755)
+    lab.unconfined(programs / "sandboxctl", "run", "--", "true").check()
+    broker = programs / "sandboxctl-broker"
+    broker.write_bytes(broker.read_bytes().replace(b"libcares.so", b"libgoner.so"))
+    assert_stopped(lab.unconfined(programs / "sandboxctl", "run", "--", "echo", "started"),
+                   "libgoner.so", "install the package", "LD_LIBRARY_PATH")

@@ -1,0 +1,148 @@
+// sandboxctl mcp pin
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "broker/server_messages.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/pin_changes.h"
+#include "jsonrpc/json.h"
+#include "supervisor/run.h"
+
+namespace sandboxctl::cli {
+namespace {
+
+using Pins = std::vector<policy::LockedServer>;
+
+struct Pinning {
+  std::string lock;
+  Pins pins;
+  std::vector<PinChange> changes;
+  std::vector<std::pair<std::string, Error>> failures;
+  std::vector<std::string> warnings;
+  bool written = false;
+};
+
+/// An ordinary run, on record like any other, whose one command fetches what the broker has found.
+Result<std::vector<broker::Surveyed>> survey_servers(supervisor::Request request, const Context& context) {
+  for (const int signal : {SIGPIPE, SIGXFSZ}) CHECK(std::signal(signal, SIG_IGN) != SIG_ERR);
+  const Fd nothing = TRY(open_at(AT_FDCWD, "/dev/null", O_RDONLY));
+  const Fd answer = TRY(sys_fd(memfd_create("pins", MFD_CLOEXEC), "make room for the pins"));
+  request.command = {std::string(policy::kMcpRelay), "survey"};
+  request.streams = {nothing.get(), answer.get(), STDERR_FILENO};
+  request.surveys_servers = true;
+  const StateDirectory state = TRY(StateDirectory::open(context.caller));
+  const supervisor::Outcome outcome = TRY(supervisor::run(request, state, context.caller, context.clock));
+  for (const std::string& line : outcome.notes) note(line);
+  for (const decide::DenialCount& denial : outcome.denials.denials) {
+    note(strf("denied: {} ({})", denial.what, decide::to_string(denial.reason)));
+  }
+  if (!outcome.errors.empty()) return Failure(outcome.errors[0]);
+  if (outcome.status != 0) return fail(strf("the survey ended with status {}, and nothing was pinned", outcome.status));
+  TRY(sys(lseek(answer.get(), 0, SEEK_SET), "read the pins"));
+  return wire::decode<std::vector<broker::Surveyed>>(TRY(read_all(answer.get(), policy::kMaxLockBytes)));
+}
+
+/// A server that could not be surveyed keeps the pin that it had.
+Pinning merge_pins(const policy::Policy& policy, const Pins& before, std::vector<broker::Surveyed> found) {
+  Pinning pinning{policy::lock_file_of(policy.file)};
+  for (const policy::McpServer& server : policy.mcp.servers) {
+    const auto surveyed = std::ranges::find(found, server.name, &broker::Surveyed::server);
+    auto* locked = surveyed == found.end() ? nullptr : std::get_if<policy::LockedServer>(&surveyed->outcome);
+    if (locked == nullptr) {
+      pinning.failures.emplace_back(
+          server.name, surveyed == found.end() ? Error{"it was not surveyed"} : std::get<Error>(surveyed->outcome));
+      std::ranges::copy_if(before, std::back_inserter(pinning.pins),
+                           [&](const auto& one) { return one.pin.server == server.name; });
+      continue;
+    }
+    for (const policy::McpTool& tool : server.tools) {
+      if (std::ranges::count(locked->pin.tools, tool.name, &policy::PinnedTool::name) > 0) continue;
+      pinning.warnings.push_back(
+          strf("{}: the server {} has no tool '{}'", tool.conditions.origin, server.name, tool.name));
+    }
+    locked->pin.server = server.name;
+    pinning.pins.push_back(std::move(*locked));
+  }
+  pinning.changes = changes_between(before, pinning.pins);
+  return pinning;
+}
+
+std::string pinning_text(const Pinning& pinning, bool check) {
+  std::string text;
+  for (const auto& [server, tool, change, diff] : pinning.changes) {
+    text += printable(strf("{}: {} {}", server, tool.empty() ? "build" : "tool " + tool, change)) + '\n';
+    for (const std::string_view line : split(diff, '\n')) {
+      if (!line.empty()) text += strf("  {}\n", printable(line));
+    }
+  }
+  size_t tools = 0;
+  for (const policy::LockedServer& server : pinning.pins) tools += server.pin.tools.size();
+  std::string state = pinning.written ? "written" : "unchanged";
+  if (check && !pinning.changes.empty()) state = "out of date; review the changes, and run this without --check";
+  return text + strf("{}: {} (servers: {}, tools: {})\n", printable(pinning.lock), state, pinning.pins.size(), tools);
+}
+
+std::string pinning_json(const Pinning& pinning) {
+  jsonrpc::Array servers;
+  jsonrpc::Array changes;
+  jsonrpc::Array errors;
+  for (const auto& [pin, files] : pinning.pins) {
+    jsonrpc::Array tools;
+    for (const policy::PinnedTool& tool : pin.tools) tools.emplace_back(printable(tool.name));
+    servers.push_back(jsonrpc::Object{{"server", pin.server},
+                                      {"name", printable(pin.name)},
+                                      {"version", printable(pin.version)},
+                                      {"tools", std::move(tools)}});
+  }
+  for (const auto& [server, tool, change, diff] : pinning.changes) {
+    std::string lines;
+    for (const std::string_view line : split(diff, '\n')) lines += line.empty() ? "" : printable(line) + '\n';
+    changes.push_back(jsonrpc::Object{{"server", printable(server)},
+                                      {"tool", tool.empty() ? jsonrpc::Value() : boost::json::string(printable(tool))},
+                                      {"change", change},
+                                      {"diff", lines}});
+  }
+  for (const auto& [server, error] : pinning.failures) {
+    errors.push_back(jsonrpc::Object{{"server", server}, {"message", printable(error.message)}});
+  }
+  return jsonrpc::write(jsonrpc::Object{{"lock", printable(pinning.lock)},
+                                        {"written", pinning.written},
+                                        {"servers", std::move(servers)},
+                                        {"changes", std::move(changes)},
+                                        {"errors", std::move(errors)}}) +
+         '\n';
+}
+
+}  // namespace
+
+Result<int> execute(const McpPinCommand& command, const Context& context) {
+  supervisor::Request request = TRY(request_for(command.run, context.caller));
+  const policy::Policy policy = request.policy;
+  if (policy.file.empty()) return fail("pins are kept beside the policy", "give --policy a regular file");
+  if (policy.mcp.servers.empty()) return fail(policy.file + " declares no MCP server", "add one under mcp.servers");
+  const Pins before = TRY(policy::read_lock(policy));
+  Pinning pinning = merge_pins(policy, before, TRY(survey_servers(std::move(request), context)));
+
+  if (!command.check && !pinning.changes.empty()) {
+    const std::string text = TRY(policy::lock_text(pinning.pins));
+    const Fd folder = TRY(open_at(AT_FDCWD, parent_path(pinning.lock), O_RDONLY | O_DIRECTORY));
+    const auto published = publish_file(folder.get(), last_component(pinning.lock), text, 0644, IfExists::kReplace);
+    if (!published) return fail_within(pinning.lock, published.error(), "make the policy's folder writable");
+    pinning.written = true;
+  }
+  TRY(print(command.json ? pinning_json(pinning) : pinning_text(pinning, command.check)));
+  for (const std::string& warning : pinning.warnings) note(warning);
+  for (const auto& [server, error] : pinning.failures)
+    report(fail_within(server + " could not be pinned", error).error());
+  return pinning.failures.empty() && (!command.check || pinning.changes.empty()) ? 0 : 1;
+}
+
+}  // namespace sandboxctl::cli

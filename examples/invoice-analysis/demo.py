@@ -30,13 +30,12 @@ def run_agent(lab: Lab, policy: Path) -> Result:
     waiver = lab.reference_policy().waiver
     lab.write(policy.name, policy.read_bytes())
     lab.own(Path(shutil.copytree(PROJECT, lab.cwd / "project")))
-    print("This release does not enforce every key of the policy. --allow-unenforced names those, on record.")
     if not lab.has_cgroups:
-        print("This host gives this user no cgroup, so these limits are NOT enforced either, and are named too:\n"
-              f"  {CGROUP_WAIVER.replace(',', ', ')}\n`sandboxctl doctor` says how to get one.")
-    print()
+        print("This host gives this user no cgroup, so these limits are NOT enforced, and are named on record:\n"
+              f"  {CGROUP_WAIVER.replace(',', ', ')}\n`sandboxctl doctor` says how to get one.\n")
     return sandboxctl(lab, "run", "--policy", policy.name, "--project", "project", "--credential",
-                      f"{MODEL_HOST}=env:MODEL_KEY", "--allow-unenforced", waiver, "--", "python", "analyse.py")
+                      f"{MODEL_HOST}=env:MODEL_KEY", *(["--allow-unenforced", waiver] if waiver else []), "--",
+                      "python", "analyse.py")
 
 
 def show_received(model: Mock, key: str, off_limits: dict[str, Mock]) -> list[str]:

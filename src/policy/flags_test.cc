@@ -115,8 +115,7 @@ TEST(Waivers, RefuseWhatIsNoKey) {
 
 TEST(Waivers, TheSuggestionIsShortAndEnough) {
   EXPECT_EQ(waiver_flag_for(Policy()), "");
-  EXPECT_EQ(waiver_flag_for(must(parsed(example_text("invoice-analysis.yaml")))),
-            "");
+  EXPECT_EQ(waiver_flag_for(must(parsed(example_text("invoice-analysis.yaml")))), "");
   EXPECT_EQ(suggest_waivers(std::vector<std::string>{"sandbox.resources.memory_mb", "sandbox.resources.pids_max"}),
             "memory_mb,pids_max");
   const Policy tour = must(parsed(example_text("tour.yaml")));

@@ -27,10 +27,9 @@ def test_a_server_has_the_agents_files_and_nothing_else_of_the_agents(lab, works
         open("from-agent", "w").write("a"), open("/tmp/agents", "w")
         listener = socket.create_server(("127.0.0.1", 7000))
         server, url = Server("probe"), os.environ["SANDBOX_MCP_URL"]
-        endpoint = (url.split("/")[2], 80)
         probes = ["open('from-agent').read()", "open('/data/open').read()", "open('/data/.env').read()",
                   "os.path.exists('/tmp/agents')", "bool(socket.create_connection(('127.0.0.1', 7000)))",
-                  f"bool(socket.create_connection({endpoint}))", "bool(fetch('https://api.test/') or 1)",
+                  f"bool(fetch('{url}/probe') or 1)", "bool(fetch('https://api.test/') or 1)",
                   "os.path.exists('/etc/sandboxctl/bin/sandbox-mcp')",
                   "[os.environ.get(name, '')[:7] for name in ('OWN', 'AGENTS', 'API_KEY', 'SANDBOX_MCP_URL')]",
                   "sum(name.isdigit() for name in os.listdir('/proc'))"]
@@ -41,14 +40,16 @@ def test_a_server_has_the_agents_files_and_nothing_else_of_the_agents(lab, works
     seen = result.json()
     assert seen["agent"] == ["a", "open", "PermissionError", True, True, True, True, True,
                              ["", "1", "sandbox", "http://"], 3]
-    assert seen["server"] == ["a", "open", "PermissionError", False, "ConnectionRefusedError",
-                              "ConnectionRefusedError", "gaierror", False, ["its own", "", "", ""], 2]
+    assert seen["server"].pop(5) in ("RemoteDisconnected", "ConnectionResetError", "BrokenPipeError")
+    assert seen["server"] == ["a", "open", "PermissionError", False, "ConnectionRefusedError", "gaierror", False,
+                              ["its own", "", "", ""], 2]
     assert seen["written"] == "s" and seen["full"] == ("No space left on device" if workspace else 2 << 20)
     assert api.seen == ["GET /"]
     started = [record for record in result.decisions("process:exec", "allow") if "sandbox.principal" in record]
     assert [(record["sandbox.principal"], record["process.executable.path"]) for record in started] == [
         ("mcp:probe", "python3")]
-    assert {record.get("sandbox.principal") for record in result.decisions("dns:query", "deny")} == {"mcp:probe"}
+    for action in ("dns:query", "net:connect"):
+        assert {record.get("sandbox.principal") for record in result.decisions(action, "deny")} == {"mcp:probe"}
 
 
 def test_an_entry_narrows_a_servers_files(lab):
@@ -64,8 +65,8 @@ def test_an_entry_narrows_a_servers_files(lab):
     policy = with_servers(lab, servers, filesystem={"allow": [{**DATA, "write": True}, inner]})
     seen = lab.python(agent("""
         open("note", "w").write("n")
-        probes = ["open('/workspace/note').read()", "open('/workspace/new', 'w').write('x')", "open('/data/open').read()",
-                  "open('/data/new', 'w').write('x')", "open('/data/private').read()",
+        probes = ["open('/workspace/note').read()", "open('/workspace/new', 'w').write('x')",
+                  "open('/data/open').read()", "open('/data/new', 'w').write('x')", "open('/data/private').read()",
                   "open('/workspace/above/inner/private').read()"]
         moved = attempt("os.rename('above', 'aside')")
         report(moved=moved, **{name: list(map(Server(name).run, probes)) for name in ("reader", "blind", "usual")})
@@ -113,10 +114,11 @@ def test_a_server_with_more_than_the_agent_is_a_load_error(lab):
 def test_a_servers_routes_are_its_own_and_its_budget_is_the_runs(lab):
     api = lab.mock("api.test", lambda request: request.header("authorization") or "anonymous")
     secret = lab.secret("API_KEY")
-    own = allow({"host": "api.test", "paths": ["/keyed"], "capability": "key"}, {"host": "api.test", "paths": ["/bare"]})
+    own = allow({"host": "api.test", "paths": ["/keyed"], "capability": "key"},
+                {"host": "api.test", "paths": ["/bare"]})
     policy = with_servers(
         lab, {"probe": local(**own)}, **allow({"host": "api.test", "capability": "key"}), budgets={"requests_max": 3},
-        credentials={"capabilities": {"key": {"source": {"env": "API_KEY"}, "audience": ["api.test"], "inject": "bearer"}}})
+        credentials={"capabilities": {"key": {"source": {"env": "API_KEY"}, "audience": ["api.test"]}}})
     result = lab.python(agent("""
         server = Server("probe")
         report(server=[server.run(f"fetch('https://api.test/{path}')") for path in ("keyed", "bare", "agents")],

@@ -74,8 +74,8 @@ def test_pin_runs_a_server_sandboxed_and_one_that_fails_keeps_its_pin(lab):
 def test_a_damaged_or_newer_lock_file_stops_the_run(lab):
     policy = with_servers(lab, {"probe": local()}, pin=False)
     lock = policy.path.with_suffix(".lock")
-    for content, words in [("", "mcp pin"), ('{"version": 1, "servers": {"probe": 1}}', "lacks"), ("[" * 1000, "mcp pin"),
-                           ('{"version": 2, "servers": {}}', "newer sandboxctl")]:
+    for content, words in [("", "mcp pin"), ('{"version": 1, "servers": {"probe": 1}}', "lacks"),
+                           ("[" * 1000, "mcp pin"), ('{"version": 2, "servers": {}}', "newer sandboxctl")]:
         lab.write(lock, content)
         for result, status in ((lab.run("true", policy=policy), 125), (pin_servers(lab, policy), 1)):
             assert result.status == status and str(lock) in result.stderr and words in result.stderr

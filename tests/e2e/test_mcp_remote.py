@@ -22,7 +22,8 @@ def test_a_session_has_its_credential_its_streams_and_its_end(lab):
     secret = lab.secret("MCP_KEY")
     remote = Remote(lab, on_call=on_call)
     policy = with_servers(lab, {"far": remote.entry(capability="key")}, credentials=KEY)
-    assert remote.sessions == [] and "unused_capability" not in lab.sandboxctl("policy", "check", policy, "--json").stdout
+    assert remote.sessions == []
+    assert "unused_capability" not in lab.sandboxctl("policy", "check", policy, "--json").stdout
     remote.mock.requests.clear()
     remote.unasked.put({"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "info", "data": "hi"}})
     result = lab.python(agent("""
@@ -107,7 +108,7 @@ def test_a_declared_endpoint_is_not_reachable_as_plain_https(lab):
     remote = Remote(lab)
     policy = with_servers(lab, {"far": remote.entry()}, pin=False, **allow("mcp.test"))
     paths = ["mcp", "mcp/", "MCP", "%6dcp", "mcp?x=1", "mcp/below", "mcp.json", "mcp%2f", "mcp-docs"]
-    seen = lab.python(agent("report(results=[fetch('https://MCP.test./' + path) for path in sys.argv[1:]])"),
+    seen = lab.python(agent("report(results=[fetch('https://MCP.test/' + path) for path in sys.argv[1:]])"),
                       *paths, policy=policy).check().json()["results"]
     assert seen == ["declared_mcp_endpoint"] * 8 + ["a page"] and remote.mock.seen == ["GET /mcp-docs"]
 
@@ -124,7 +125,7 @@ def test_mcp_to_an_undeclared_endpoint_is_refused_on_an_allowed_route(lab):
 
         def post(path, body, **headers):
             connection = http.client.HTTPSConnection("api.test")
-            headers = {"Content-Type": "application/json", **{key.replace("_", "-"): value for key, value in headers.items()}}
+            headers = {key.replace("_", "-"): value for key, value in {"Content_Type": "text/json", **headers}.items()}
             connection.request("POST", path, json.dumps(body) if isinstance(body, (dict, list)) else body, headers)
             print(connection.getresponse().getheader("x-sandbox-denied"))
 

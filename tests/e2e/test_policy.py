@@ -49,11 +49,13 @@ def leaves_a_mark(lab, policy, flags=()):
     return result, (out / "ran").exists()
 
 
-def test_check_warns_and_gives_the_flag_that_a_run_needs(lab):
+def test_check_warns_and_gives_the_flag_only_if_a_run_needs_it(lab):
     file = lab.write("p.yaml", REFERENCE).name
     text = lab.sandboxctl("policy", "check", file).check().stdout
     assert "p.yaml:33: warning: index.packages.test resolves but has no route" in text
     assert "a run needs" not in text
+    exporting = lab.write("q.yaml", "audit: {otlp_endpoint: 'https://otel.test'}")
+    assert "a run needs: --allow-unenforced " in lab.sandboxctl("policy", "check", exporting).check().stdout
 
     report = check(lab, file)
     assert report["valid"] and report["hash"] == hashlib.sha256(REFERENCE.encode()).hexdigest()

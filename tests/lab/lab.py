@@ -19,7 +19,7 @@ from . import cgroups, kernel, leaks, processes, tiers
 from .authority import CertificateKind
 from .errors import LabError
 from .mocks import Connection, Handler, Mock, UdpMock
-from .policies import CGROUP_WAIVER, REFERENCE_POLICY, REFERENCE_WAIVER, Document, Policy, to_yaml
+from .policies import CGROUP_WAIVER, REFERENCE_POLICY, Document, Policy, to_yaml
 from .processes import Process, Result
 from .resolver import Resolver
 from .site import HOSTS, Site, remove_tree
@@ -137,8 +137,8 @@ class Lab:
         return Policy(self.write(name or f"policy-{next(self._numbers)}.yaml", content), waiver)
 
     def reference_policy(self, changed: Document | None = None) -> Policy:
-        """The reference policy byte for byte, or a changed reference_document(), with the waiver that it needs."""
-        waiver = REFERENCE_WAIVER if self.has_cgroups else f"{REFERENCE_WAIVER},{CGROUP_WAIVER}"
+        """The reference policy byte for byte, or a changed reference_document(), with a waiver if it needs one."""
+        waiver = "" if self.has_cgroups else CGROUP_WAIVER
         return self.policy(changed or REFERENCE_POLICY.read_bytes(), waiver, "" if changed else REFERENCE_POLICY.name)
 
     def secret(self, variable: str | None = None, value: str | None = None) -> str:

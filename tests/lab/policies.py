@@ -8,7 +8,6 @@ import yaml
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 REFERENCE_POLICY = CHECKOUT / "examples/policies/invoice-analysis.yaml"
-REFERENCE_WAIVER = "execution"
 CGROUP_WAIVER = "sandbox.resources.cpu_millis,sandbox.resources.memory_mb,sandbox.resources.pids_max"
 
 Document = dict[str, Any]

@@ -1,4 +1,5 @@
-"""Measures start time beside bubblewrap, the gateway beside nginx, rules beside cedar-wasm, and a long history."""
+"""Measures start time beside bubblewrap, the gateway beside nginx, rules beside cedar-wasm, a long history,
+and a workspace's saves beside tar and rsync."""
 
 import argparse
 import os
@@ -8,9 +9,9 @@ from collections.abc import Callable
 
 from lab import Lab, LabError, Site, Way
 
-from . import gateway, history, mcp, rules, start
+from . import gateway, history, mcp, rules, start, workspace
 
-PARTS = ("start", "gateway", "mcp", "rules", "history")
+PARTS = ("start", "gateway", "mcp", "rules", "history", "workspace")
 
 
 def between(least: int, most: int) -> Callable[[str], int]:
@@ -28,6 +29,8 @@ def main() -> int:
     parser.add_argument("--starts", type=between(10, 2000), default=200, help="of each program (default: 200)")
     parser.add_argument("--rounds", type=between(2, 20), default=5, help="of each load (default: 5)")
     parser.add_argument("--seconds", type=between(1, 10), default=2, help="in each round (default: 2)")
+    parser.add_argument("--files", type=between(1000, 1_000_000), default=100_000,
+                        help="in the larger workspace (default: 100,000, which hold 1 GiB)")
     parser.add_argument("--relay", action="store_true", help="give `run` --relay")
     options = parser.parse_args()
     parts = [options.only] if options.only else PARTS
@@ -51,6 +54,9 @@ def main() -> int:
                 rules.measure(options.rounds)
             if "history" in parts:
                 history.measure()
+            if "workspace" in parts:
+                with Lab(site, ways[-1]) as lab:
+                    workspace.measure(lab, options.files, options.rounds)
     except LabError as error:
         print(f"bench: {error}", file=sys.stderr)
         return 1

@@ -15,7 +15,7 @@ namespace {
 
 using sandboxctl::confine::rules::Rule;
 
-enum class List { kAllowed, kRefused, kNotified };
+enum class List { kAllowed, kRefused, kNotified, kTraced };
 
 void require(bool succeeded, const std::string& step) {
   if (!succeeded) throw std::runtime_error("cannot " + step);
@@ -23,7 +23,9 @@ void require(bool succeeded, const std::string& step) {
 
 void add_rule(scmp_filter_ctx filter, const Rule& rule, List list) {
   uint32_t action = SCMP_ACT_ERRNO(static_cast<uint32_t>(rule.errnum));
-  if (list != List::kRefused) action = list == List::kAllowed ? SCMP_ACT_ALLOW : SCMP_ACT_NOTIFY;
+  if (list == List::kAllowed) action = SCMP_ACT_ALLOW;
+  if (list == List::kNotified) action = SCMP_ACT_NOTIFY;
+  if (list == List::kTraced) action = SCMP_ACT_TRACE(0);
   std::istringstream names(rule.calls);
   for (std::string name; names >> name;) {
     const int number = seccomp_syscall_resolve_name(name.c_str());
@@ -64,6 +66,8 @@ int main(int argc, char** argv) try {
   write_filter(out, "kSandboxAllowed", rules::sandbox_allowed(), List::kAllowed);
   write_filter(out, "kSandboxRefused", rules::sandbox_refused(), List::kRefused);
   write_filter(out, "kGated", rules::gated(), List::kNotified);
+  write_filter(out, "kGatedByTracer", rules::gated(), List::kTraced);
+  write_filter(out, "kUntracedRefused", rules::untraced_refused(), List::kRefused);
   write_filter(out, "kSetIdRefused", rules::set_id_refused(), List::kRefused);
   write_filter(out, "kFileServerAllowed", rules::file_server_allowed(), List::kAllowed);
   write_filter(out, "kFileMirrorAllowed", rules::file_mirror_allowed(), List::kAllowed);

@@ -1,5 +1,6 @@
 #include "confine/listed_programs.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,7 +26,7 @@ bool is_python(std::string_view name) {
 
 }  // namespace
 
-bool is_closed_to_us(const std::string& folder) { return access(folder.c_str(), W_OK) < 0; }
+bool is_closed_to_us(const std::string& folder) { return faccessat(AT_FDCWD, folder.c_str(), W_OK, AT_EACCESS) < 0; }
 
 std::string find_executable(const std::string& name, std::string_view search_path, const std::string& directory) {
   if (name.contains('/')) return without_links(join_path(directory, name));

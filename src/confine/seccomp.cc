@@ -42,6 +42,7 @@ Result<> apply_filter(Filter filter) {
       TRY(load_program(kSandboxAllowed));
       return load_program(kSandboxRefused);
     case Filter::kNoSetIdBits: return load_program(kSetIdRefused);
+    case Filter::kTraced: TRY(load_program(kUntracedRefused)); return load_program(kGatedByTracer);
     case Filter::kFileServer: return load_program(kFileServerAllowed);
     case Filter::kFileMirror: return load_program(kFileMirrorAllowed);
     case Filter::kMcpFront: return load_program(kMcpFrontAllowed);

@@ -134,6 +134,12 @@ inline std::vector<Rule> sandbox_refused() {
 /// What waits for init's exec gate.
 inline std::vector<Rule> gated() { return {{"execve execveat"}}; }
 
+/// Where the gate rests on init tracing every process. A child given to init could also choose the signal that its end
+/// sends there.
+inline std::vector<Rule> untraced_refused() {
+  return {{"clone", {has(0, CLONE_UNTRACED)}}, {"clone", {masked(0, CLONE_PARENT | CLONE_THREAD, CLONE_PARENT)}}};
+}
+
 /// For a sandbox with a writable grant. Its files there belong to the operator, who may be root, and `nosuid` on our
 /// mounts does not bind the host's own.
 inline std::vector<Rule> set_id_refused() {

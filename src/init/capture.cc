@@ -6,10 +6,12 @@
 #include <linux/netfilter_ipv4.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstring>
 
+#include "init/gvisor_network.h"
 #include "init/netlink.h"
 
 namespace sandboxctl::init {
@@ -80,7 +82,21 @@ void Capture::deliver(const channel::DnsReply& reply) const {
          sizeof client);
 }
 
+Result<bool> Capture::refuse_packet() {
+  std::array<char, 2048> buffer;
+  const ssize_t size = read(sockets_.refusals.get(), buffer.data(), buffer.size());
+  if (size <= 0) return false;
+  const std::string_view packet(buffer.data(), static_cast<size_t>(size));
+  const auto reply = unreachable_reply(packet);
+  if (!reply) return true;
+  TRY(channel_.send(wire::encode(FromInit(*parse_refused_packet(packet)))));
+  // If it is lost, the sender tries again.
+  std::ignore = write(sockets_.refusals.get(), reply->data(), reply->size());
+  return true;
+}
+
 Result<bool> Capture::pass_refusals() {
+  if (sockets_.refusals_are_packets) return refuse_packet();
   std::array<char, 8192> datagram;
   const ssize_t size = recv(sockets_.refusals.get(), datagram.data(), datagram.size(), 0);
   if (size < 0 && errno != ENOBUFS) return false;

@@ -23,6 +23,7 @@ class Capture {
   Result<bool> pass_connection();
   Result<bool> pass_query();
   Result<bool> pass_refusals();
+  Result<bool> refuse_packet();
 
   CaptureSockets sockets_;
   channel::Channel& channel_;

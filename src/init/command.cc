@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <csignal>
 
 #include "base/file.h"
@@ -14,6 +15,7 @@
 #include "confine/privileges.h"
 #include "init/file_actions.h"
 #include "init/terminal.h"
+#include "init/tracer.h"
 
 namespace sandboxctl::init {
 namespace {
@@ -66,7 +68,10 @@ Result<std::array<Fd, 3>> open_streams(const channel::StartCommand& request, Com
 
 Result<> apply_limits(const Restraints& restraints) {
   // Counted within the sandbox's user namespace, where init is the one other process.
-  if (const auto most = restraints.limits.processes) TRY(confine::lower_limit(RLIMIT_NPROC, *most + 1));
+  // Under gVisor init counts against an id of its own.
+  if (const auto most = restraints.limits.processes) {
+    TRY(confine::lower_limit(RLIMIT_NPROC, restraints.traced ? *most : *most + 1));
+  }
   if (const auto most = restraints.limits.open_files) return confine::lower_limit(RLIMIT_NOFILE, *most);
   TRY(sys(setrlimit(RLIMIT_NOFILE, &restraints.callers_open_files), "restore the limit on open files"));
   return {};
@@ -103,12 +108,14 @@ Result<> prepare_child(Launch& launch) {
   if (request.terminal) TRY(sys(tcsetpgrp(STDIN_FILENO, getpid()), "move to the terminal's foreground"));
   TRY(confine::drop_privileges());
   TRY(confine::enter_workload_profile());
-  TRY((launch.is_task && restraints.task_rights ? *restraints.task_rights : restraints.file_rights).enforce());
+  const auto& rights = launch.is_task && restraints.task_rights ? restraints.task_rights : restraints.file_rights;
+  CHECK(rights.has_value() != restraints.traced);
+  if (rights) TRY(rights->enforce());
   TRY(sys(chdir(request.directory.c_str()), "enter {}", request.directory));
   if (launch.is_task) TRY(read_all(launch.greeting.second.get(), 0));
   const auto kept = static_cast<unsigned>(launch.report.get());
   TRY(sys(close_range(3, kept - 1, 0), "close descriptors"));
-  TRY(sys(close_range(kept + 1, ~0U, 0), "close descriptors"));
+  TRY(sys(close_range(kept + 1, INT_MAX, 0), "close descriptors"));
   reset_signals();
   return apply_limits(restraints);
 }
@@ -143,11 +150,12 @@ Result<Command> fork_command(Launch launch) {
   } else if (command.terminal) {
     TRY(take_terminal(command.terminal.get()));
   }
-  FdPair report = TRY(make_pipe());
+  // Not a pipe, which another process could open again through /proc, and so seem to be still starting.
+  FdPair report = TRY(make_socket_pair());
   TRY(set_nonblocking(report.first.get()));
   launch.report = std::move(report.second);
 
-  command.pid = TRY(sys(fork(), "make the command's process"));
+  command.pid = TRY(launch.restraints.traced ? fork_traced() : sys(fork(), "make the command's process"));
   if (command.pid == 0) run_child(launch);
 
   // As the child does, so that a signal finds the group whichever comes first.

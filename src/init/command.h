@@ -14,11 +14,13 @@ namespace sandboxctl::init {
 /// What the command is held to, beyond what it inherits from init.
 struct Restraints {
   /// Init stays outside this domain, which is what keeps the workload from tracing or signalling it.
-  confine::Landlock file_rights;
+  std::optional<confine::Landlock> file_rights;
   channel::ProcessLimits limits;
   rlimit callers_open_files;
   /// In place of `file_rights` for tasks, if init is enclosed: they can signal, and connect to, all in the sandbox.
   std::optional<confine::Landlock> task_rights;
+  /// Under gVisor, which has no Landlock: init traces every process, and is kept apart by ids of its own.
+  bool traced = false;
 };
 
 /// The host's end of one of the command's standard streams.

@@ -31,20 +31,6 @@ Result<std::deque<Fd>> receive_trees(Link& supervisor, const ContainerPlan& plan
   return trees;
 }
 
-Result<> take_identity(const ContainerPlan& plan) {
-  TRY(confine::become_user(channel::kSandboxUser));
-  umask(022);
-  // Only now, so that the cgroup that this process has joined is the root of what it sees.
-  TRY(sys(unshare(CLONE_NEWCGROUP), "make a cgroup namespace"));
-  TRY(sys(sethostname(plan.host_name.data(), plan.host_name.size()), "set the host name"));
-  TRY(sys(setdomainname("", 0), "clear the domain name"));
-  // A kernel without keyrings has none to inherit.
-  if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr) < 0 && errno != ENOSYS) {
-    return fail_errno(errno, "leave the caller's keyring");
-  }
-  return {};
-}
-
 /// Each of these belongs to one of the sandbox's own namespaces.
 Result<> set_sysctls(int proc) {
   // With a user namespace of its own the workload would have capabilities again, and most of the kernel in reach.
@@ -53,10 +39,11 @@ Result<> set_sysctls(int proc) {
   return make_read_only(TRY(open_beneath(proc, "sys", O_PATH)).get());
 }
 
-Result<std::vector<LabelQueue>> build_root(ContainerPlan& plan, std::deque<Fd> trees, Link& supervisor) {
+Result<std::vector<LabelQueue>> build_root(Blueprint& blueprint, Link& supervisor, Result<> (*set_up_proc)(int)) {
+  ContainerPlan& plan = blueprint.plan;
   Root root = TRY(Root::make(plan));
-  TRY(set_sysctls(TRY(root.mount_proc_and_dev()).get()));
-  TRY(root.mount_trees(std::move(trees), [&](channel::OwnFolder which, Fd folder) -> Result<> {
+  TRY(set_up_proc(TRY(root.mount_proc_and_dev()).get()));
+  TRY(root.mount_trees(std::move(blueprint.trees), [&](channel::OwnFolder which, Fd folder) -> Result<> {
     TRY(supervisor.send(channel::SetUpReport(channel::FolderMounted{which}), std::move(folder)));
     TRY(supervisor.receive<channel::FolderFilled>());
     return {};
@@ -89,22 +76,56 @@ Result<Landlock> list_file_rights(const ContainerPlan& plan, Landlock::Reach rea
 
 Result<> apply_filters(const ContainerPlan& plan) {
   TRY(confine::apply_filter(confine::Filter::kSandbox));
-  const auto writes_to_host = [](const channel::Mount& mount) { return mount.granted && mount.writable; };
-  if (std::ranges::any_of(plan.mounts, writes_to_host)) TRY(confine::apply_filter(confine::Filter::kNoSetIdBits));
+  if (writes_to_host(plan)) TRY(confine::apply_filter(confine::Filter::kNoSetIdBits));
   return {};
 }
 
 }  // namespace
 
-Result<Surroundings> set_up_container(Link& supervisor) {
-  // The plan is also the signal that the user namespace has its ids.
+bool writes_to_host(const ContainerPlan& plan) {
+  return std::ranges::any_of(plan.mounts, [](const channel::Mount& mount) { return mount.granted && mount.writable; });
+}
+
+channel::ContainerReady readiness(const std::vector<LabelQueue>& labels) {
+  channel::ContainerReady ready;
+  for (const LabelQueue& label : labels) {
+    if (!label.has_match) ready.unmatched_labels.push_back(label.watched.label);
+  }
+  return ready;
+}
+
+Result<Blueprint> receive_blueprint(Link& supervisor) {
   ContainerPlan plan = TRY(supervisor.receive<ContainerPlan>()).message;
   const rlimit open_files = TRY(confine::raise_open_files_limit());
   std::deque<Fd> trees = TRY(receive_trees(supervisor, plan));
+  return Blueprint{std::move(plan), std::move(trees), open_files};
+}
+
+Result<> take_identity(const ContainerPlan& plan) {
+  TRY(confine::become_user(channel::kSandboxUser));
+  umask(022);
+  // Only now, so that the cgroup that this process has joined is the root of what it sees.
+  TRY(sys(unshare(CLONE_NEWCGROUP), "make a cgroup namespace"));
+  TRY(sys(sethostname(plan.host_name.data(), plan.host_name.size()), "set the host name"));
+  TRY(sys(setdomainname("", 0), "clear the domain name"));
+  // A kernel without keyrings has none to inherit.
+  if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr) < 0 && errno != ENOSYS) {
+    return fail_errno(errno, "leave the caller's keyring");
+  }
+  return {};
+}
+
+Result<std::vector<LabelQueue>> build_root_for_runsc(Blueprint& blueprint, Link& supervisor) {
+  return build_root(blueprint, supervisor, [](int) { return Result<>(); });
+}
+
+Result<Surroundings> set_up_container(Link& supervisor) {
+  Blueprint blueprint = TRY(receive_blueprint(supervisor));
+  const ContainerPlan& plan = blueprint.plan;
 
   TRY(take_identity(plan));
   CaptureSockets sockets = TRY(set_up_network(plan.network));
-  std::vector<LabelQueue> labels = TRY(build_root(plan, std::move(trees), supervisor));
+  std::vector<LabelQueue> labels = TRY(build_root(blueprint, supervisor, set_sysctls));
   Landlock rights = TRY(list_file_rights(plan, Landlock::Reach::kOwnDomain));
   Landlock task_rights = TRY(list_file_rights(plan, Landlock::Reach::kWholeEnclosure));
   TRY(confine::drop_privileges_but_tracing());
@@ -112,7 +133,7 @@ Result<Surroundings> set_up_container(Link& supervisor) {
   TRY(apply_filters(plan));
   Fd execs = TRY(confine::gate_execs());
 
-  return Surroundings{std::move(sockets), {std::move(rights), plan.limits, open_files, std::move(task_rights)},
+  return Surroundings{std::move(sockets), {std::move(rights), plan.limits, blueprint.open_files, std::move(task_rights)},
                       plan.workspace,     plan.transfer,
                       std::move(execs),   std::move(labels)};
 }

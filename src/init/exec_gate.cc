@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -45,12 +46,34 @@ Result<> ExecGate::ask_untraced(const seccomp_notif& notification) {
   return ask({.pid = caller, .program = path, .arguments_cut = true}, notification.id);
 }
 
+std::optional<siginfo_t> ExecGate::next_child_event() {
+  if (!listener_) return tracer_.next_event([this](pid_t pid) { return refused_.contains(pid); });
+  siginfo_t child{};
+  if (waitid(P_ALL, 0, &child, WEXITED | WSTOPPED | WNOHANG | __WALL) < 0 || child.si_pid == 0) return std::nullopt;
+  return child;
+}
+
+void ExecGate::release(pid_t pid) const { ptrace(listener_ ? PTRACE_DETACH : PTRACE_CONT, pid, nullptr, nullptr); }
+
 Result<> ExecGate::on_stop(pid_t pid, int status) {
   if (const auto refusal = refused_.find(pid); refusal != refused_.end()) {
     refusal->second.on_stop(status);
     return {};
   }
   const int event = status >> 8;
+  if (event == PTRACE_EVENT_SECCOMP) {
+    if (admissions_.is_starting(pid)) {
+      starting_.insert(pid);
+    } else {
+      admissions_.before_exec(pid);
+    }
+    release(pid);
+    return {};
+  }
+  if (event == PTRACE_EVENT_EXEC && starting_.erase(pid) != 0) {
+    release(pid);
+    return {};
+  }
   if (event != PTRACE_EVENT_EXEC) {
     // The exec failed. With no event, this is a signal on its way to the process.
     ptrace(PTRACE_DETACH, pid, nullptr, static_cast<unsigned long>(event == 0 ? status : 0));
@@ -75,6 +98,7 @@ Result<> ExecGate::ask(channel::ExecRequested request, std::optional<uint64_t> n
 void ExecGate::on_death(pid_t pid) {
   waiting_.erase(pid);
   refused_.erase(pid);
+  starting_.erase(pid);
 }
 
 void ExecGate::on_verdict(const channel::ExecVerdict& verdict) {
@@ -87,7 +111,7 @@ void ExecGate::on_verdict(const channel::ExecVerdict& verdict) {
   } else if (verdict.refusal) {
     refused_.try_emplace(verdict.pid, verdict.pid, *verdict.refusal);
   } else {
-    ptrace(PTRACE_DETACH, verdict.pid, nullptr, nullptr);
+    release(verdict.pid);
   }
 }
 

@@ -6,8 +6,11 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "guest/modes.h"
+#include "channel/gvisor_plan.h"
 #include "init/container.h"
 #include "init/mcp_relay.h"
+#include "init/gvisor.h"
+#include "init/gvisor_host.h"
 
 int main(int argc, char** argv) {
   using namespace sandboxctl;
@@ -18,16 +21,19 @@ int main(int argc, char** argv) {
   }
   if (const auto status = guest::run_mode({argv + std::min(argc, 1), argv + argc})) return *status;
   Link supervisor(Fd(channel::kSetUpLinkFd), channel::kMaxSetUpFrame);
-  auto surroundings = init::set_up_container(supervisor);
+  const std::string_view mode = argc > 1 ? argv[1] : "";
+  if (mode == channel::kGvisorHostMode && argc == 3) {
+    const auto ended = init::host_gvisor(supervisor, argv[2]);
+    if (!ended) std::ignore = supervisor.send(channel::SetUpReport(ended.error()));
+    return 1;
+  }
+  auto surroundings =
+      mode == channel::kGvisorInsideMode ? init::set_up_under_gvisor(supervisor) : init::set_up_container(supervisor);
   if (!surroundings) {
     std::ignore = supervisor.send(channel::SetUpReport(surroundings.error()));
     return 1;
   }
-  channel::ContainerReady ready;
-  for (const init::LabelQueue& label : surroundings->labels) {
-    if (!label.has_match) ready.unmatched_labels.push_back(label.watched.label);
-  }
-  if (!supervisor.send(channel::SetUpReport(ready))) return 1;
+  if (!supervisor.send(channel::SetUpReport(init::readiness(surroundings->labels)))) return 1;
 
   // The session ends only by an error. Usually that is the host closing the channel, and then nobody reads this.
   const auto ended = init::run_session(std::move(*surroundings), Fd(channel::kChannelFd), supervisor.fd());

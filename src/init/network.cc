@@ -13,9 +13,6 @@
 namespace sandboxctl::init {
 namespace {
 
-/// Loopback is the first interface of every namespace.
-constexpr int kLoopback = 1;
-
 void add_default_route(NetlinkBatch& batch, uint8_t family, uint8_t type) {
   batch.begin(RTM_NEWROUTE, NLM_F_CREATE,
               bytes_of(rtmsg{.rtm_family = family,
@@ -47,15 +44,6 @@ Result<> configure_loopback(const names::IpAddress& address) {
   return kernel_has_no_ipv6 ? Result<>() : routed;
 }
 
-/// Binds to a port of the kernel's choice.
-Result<uint16_t> bind_to(int socket, const names::IpAddress& address) {
-  sockaddr_in name{.sin_family = AF_INET, .sin_addr = {htonl(address.to_v4())}};
-  socklen_t size = sizeof name;
-  TRY(sys(bind(socket, reinterpret_cast<sockaddr*>(&name), size), "bind to {}", address.str()));
-  TRY(sys(getsockname(socket, reinterpret_cast<sockaddr*>(&name), &size), "read a socket's port"));
-  return ntohs(name.sin_port);
-}
-
 Result<> subscribe_to_refusals(int socket) {
   constexpr uint32_t kHeaderBytes = 96;
   NetlinkBatch batch;
@@ -67,6 +55,14 @@ Result<> subscribe_to_refusals(int socket) {
 }
 
 }  // namespace
+
+Result<uint16_t> bind_to(int socket, const names::IpAddress& address) {
+  sockaddr_in name{.sin_family = AF_INET, .sin_addr = {htonl(address.to_v4())}};
+  socklen_t size = sizeof name;
+  TRY(sys(bind(socket, reinterpret_cast<sockaddr*>(&name), size), "bind to {}", address.str()));
+  TRY(sys(getsockname(socket, reinterpret_cast<sockaddr*>(&name), &size), "read a socket's port"));
+  return ntohs(name.sin_port);
+}
 
 Result<CaptureSockets> set_up_network(const channel::NetworkPlan& plan) {
   const names::IpAddress address = plan.range.sandbox();

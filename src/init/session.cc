@@ -107,6 +107,7 @@ class Session {
                     TRY(report_reads());
                     return channel_->send(wire::encode(FromInit(std::move(request))));
                   });
+    if (surroundings_.restraints.traced) return {};
     return poller_.watch(gate_->fd(), EPOLLIN, [this](uint32_t) { return gate_->on_notification(); });
   }
 
@@ -201,8 +202,9 @@ class Session {
     signalfd_siginfo signal{};
     std::ignore = read(children_.get(), &signal, sizeof signal);
     while (gate_ && !finished_) {
-      siginfo_t child{};
-      if (waitid(P_ALL, 0, &child, WEXITED | WSTOPPED | WNOHANG | __WALL) < 0 || child.si_pid == 0) break;
+      const auto event = gate_->next_child_event();
+      if (!event) break;
+      const siginfo_t& child = *event;
       const bool is_command = command_ && child.si_pid == command_->pid;
       if (child.si_code == CLD_TRAPPED) {
         TRY(gate_->on_stop(child.si_pid, child.si_status));
@@ -223,9 +225,12 @@ class Session {
   Result<> finish() {
     if (!tasks_ || std::exchange(finished_, true)) return {};
     limits_.sample(ended_);
-    // A fork cannot slip past this: the kernel fails one whose parent has a signal pending.
+    const auto most = surroundings_.restraints.limits.processes;
+    ended_.processes_ran_out = ended_.processes_ran_out || (most && gate_->most_traced() >= *most);
+    // Linux fails a fork whose parent has a signal pending. Under gVisor one may slip past, and stops for its tracer.
     kill(-1, SIGKILL);
     for (int status = 0; uninterrupted([&] { return waitpid(-1, &status, __WALL); }) > 0;) {
+      if (WIFSTOPPED(status)) kill(-1, SIGKILL);
     }
     TRY(announce());
     TRY(tasks_->end_all());

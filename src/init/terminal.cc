@@ -6,18 +6,30 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 #include <csignal>
 
 #include "base/file.h"
 #include "confine/privileges.h"
 
 namespace sandboxctl::init {
+namespace {
+
+Result<Fd> open_inner_side(int outer) {
+  auto inner = sys_fd(ioctl(outer, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC), "open a terminal");
+  if (inner || inner.error().errnum != ENOTTY) return inner;
+  unsigned number = 0;  // gVisor opens it only by name.
+  TRY(sys(ioctl(outer, TIOCGPTN, &number), "ask for a terminal's number"));
+  return open_at(AT_FDCWD, strf("/dev/pts/{}", number), O_RDWR);
+}
+
+}  // namespace
 
 Result<FdPair> open_terminal(const channel::TerminalSettings& settings) {
   Fd outer = TRY(open_at(AT_FDCWD, "/dev/pts/ptmx", O_RDWR));
   const int unlocked = 0;
   TRY(sys(ioctl(outer.get(), TIOCSPTLCK, &unlocked), "unlock a terminal"));
-  Fd inner = TRY(sys_fd(ioctl(outer.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC), "open a terminal"));
+  Fd inner = TRY(open_inner_side(outer.get()));
 
   termios modes{};
   TRY(sys(tcgetattr(inner.get(), &modes), "read a terminal's modes"));
@@ -38,7 +50,7 @@ Result<> take_terminal(int inner) {
 }
 
 void follow_child(pid_t child) {
-  if (close_range(0, ~0U, 0) < 0 || !confine::drop_privileges()) {
+  if (close_range(0, INT_MAX, 0) < 0 || !confine::drop_privileges()) {
     kill(child, SIGKILL);
     _exit(127);
   }

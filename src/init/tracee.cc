@@ -32,6 +32,8 @@ bool move_registers(__ptrace_request request, pid_t pid, int set, T& values) {
 #if defined(__x86_64__)
 constexpr uint32_t kOwnArchitecture = AUDIT_ARCH_X86_64;
 
+uint64_t stack_pointer(const user_regs_struct& registers) { return registers.rsp; }
+
 bool replace_call(pid_t pid, user_regs_struct& registers, int number, std::array<uint64_t, 3> arguments) {
   registers.orig_rax = static_cast<uint64_t>(number);
   std::tie(registers.rdi, registers.rsi, registers.rdx) = std::tuple_cat(arguments);
@@ -44,6 +46,8 @@ bool repeat_call(pid_t pid, user_regs_struct& registers) {
 }
 #elif defined(__aarch64__)
 constexpr uint32_t kOwnArchitecture = AUDIT_ARCH_AARCH64;
+
+uint64_t stack_pointer(const user_regs_struct& registers) { return registers.sp; }
 
 bool replace_call(pid_t pid, user_regs_struct& registers, int number, std::array<uint64_t, 3> arguments) {
   std::copy(arguments.begin(), arguments.end(), registers.regs);
@@ -112,18 +116,19 @@ void Refusal::on_stop(int status) {
 bool Refusal::on_system_call() {
   __ptrace_syscall_info call{};
   user_regs_struct registers{};
-  if (ptrace(PTRACE_GET_SYSCALL_INFO, pid_, sizeof call, &call) < 0 || call.arch != kOwnArchitecture ||
-      !move_registers(PTRACE_GETREGSET, pid_, NT_PRSTATUS, registers)) {
+  // gVisor does not know this request, and runs no other architecture's programs.
+  if (ptrace(PTRACE_GET_SYSCALL_INFO, pid_, sizeof call, &call) < 0 ? errno != EIO : call.arch != kOwnArchitecture) {
     return false;
   }
-  if (call.op == PTRACE_SYSCALL_INFO_EXIT) {
+  if (!move_registers(PTRACE_GETREGSET, pid_, NT_PRSTATUS, registers)) return false;
+  if (std::exchange(in_call_, !in_call_)) {
     if (stage_ != Stage::kWriting) return stage_ == Stage::kLoaded;  // The exec's own return.
     stage_ = Stage::kWritten;
     return repeat_call(pid_, registers);
   }
   if (stage_ == Stage::kLoaded) {
     stage_ = Stage::kWriting;
-    const uint64_t address = call.stack_pointer - 2 * kMaxRefusalBytes;
+    const uint64_t address = stack_pointer(registers) - 2 * kMaxRefusalBytes;
     const iovec here{line_.data(), line_.size()};
     const iovec there = remote(address, line_.size());
     const bool placed = process_vm_writev(pid_, &here, 1, &there, 1, 0) == std::ssize(line_);

@@ -37,6 +37,7 @@ class Refusal {
   pid_t pid_;
   std::string line_;
   Stage stage_ = Stage::kLoaded;
+  bool in_call_ = true;  // At first, in the exec.
 };
 
 }  // namespace sandboxctl::init

@@ -84,15 +84,15 @@ class Run {
       if (folder) TRY(writable.refuse_planted_links(*folder));
     }
     minter_ = minter_processes(join_path(programs_, "sandboxctl-broker"), ids_.broker, caller_, policy_.network);
-    issuer_.emplace(
-        TRY(credentials::Issuer::create(policy_.credentials, writable.for_host_commands(caller_), clock_, minter_)));
+    for_host_commands_ = writable.for_host_commands(caller_);
+    issuer_.emplace(TRY(credentials::Issuer::create(policy_.credentials, for_host_commands_, clock_, minter_)));
     TRY(servers_.admit());
     upstream_ = TRY(gateway::upstream_settings(caller_, policy_.network, may_expand()));
     if (const auto& name = policy_.sandbox.image) image_ = TRY(TRY(images::Store::open(state_)).find(*name));
     TRY(persistence_.claim(id.str()));
     if (const auto owner = persistence_.folder_owner()) ids_.sandbox = owner;
     sandbox_ = TRY(tiers::make_sandbox(policy_.sandbox.tier,
-                                       {caller_, state_, programs_, id.str(), ids_.sandbox, request_.allow_emulation}));
+                                       {for_host_commands_, state_, programs_, id.str(), ids_.sandbox, request_.allow_emulation}));
     auto waived = TRY(admit_unenforced(policy_.unenforced, sandbox_->reserve(policy_), request_.waivers));
     ports_ = TRY(Ports::listen(request_.ports));
     std::vector<std::string> forwarded;
@@ -264,6 +264,7 @@ class Run {
       const channel::CommandEnded& ended = *watched.ended;
       outcome_.status = ended.status.as_shell_status();
       if (ended.workspace_was_full) outcome_.limits.emplace_back("max_bytes");
+      if (ended.processes_ran_out && policy_.sandbox.resources.pids_max) outcome_.limits.emplace_back("pids_max");
       if (ended.open_files_ran_out) outcome_.limits.emplace_back("open_files_max");
       if (ended.set_up_error) {
         outcome_.status = kStatusSetUpFailed;
@@ -305,6 +306,7 @@ class Run {
   std::unique_ptr<Signals> signals_;
   std::unique_ptr<Terminal> terminal_ = Terminal::of(request_.streams[0], request_.streams[1]);
   std::string programs_;
+  Environment for_host_commands_;
   credentials::Minter minter_;
   std::optional<credentials::Issuer> issuer_;
   gateway::UpstreamSettings upstream_;

@@ -84,7 +84,7 @@ Result<> Container::start_init(int program, Fd channel) {
   static_assert(channel::kSetUpLinkFd == 3 && channel::kChannelFd == 4);
   SpawnOptions options{.program = "sandboxctl-init",
                        .program_fd = program,
-                       .arguments = {"sandboxctl-init"},
+                       .arguments = init_arguments(),
                        .descriptors = {-1, -1, -1, link.second.get(), channel.get()},
                        .directory = "/",
                        .namespaces = kNamespaces};
@@ -145,6 +145,7 @@ Result<> Container::send_plan(channel::ContainerPlan plan, int program) {
   }
   link_->queue(plan);
   for (Fd& tree : trees) link_->queue(channel::PassedTree{}, std::move(tree));
+  follow_plan(plan, *link_);
   if (!link_->drain()) return Failure(cause_of_loss());
   return {};
 }

@@ -10,7 +10,7 @@ namespace sandboxctl::tiers {
 
 /// The container tier: init in new namespaces on the host's kernel. This side makes the cgroup and the process, and
 /// hands over a plan; init builds the rest around itself (init/container.cc).
-class Container final : public Sandbox {
+class Container : public Sandbox {
  public:
   explicit Container(Host host) : host_(std::move(host)) {}
 
@@ -21,6 +21,11 @@ class Container final : public Sandbox {
   void kill() override;
   void await_death() override;
   Error cause_of_loss() override;
+
+ protected:
+  /// For a tier that builds on this one: init's command line, and what it is sent after the plan.
+  virtual std::vector<std::string> init_arguments() const { return {"sandboxctl-init"}; }
+  virtual void follow_plan(const channel::ContainerPlan& /*plan*/, Link& /*init*/) const {}
 
  private:
   Result<> start_init(int program, Fd channel);

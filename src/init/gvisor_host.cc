@@ -1,10 +1,9 @@
 #include "init/gvisor_host.h"
 
-#include <sched.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,33 +18,13 @@
 #include "confine/seccomp.h"
 #include "init/container.h"
 #include "init/mount.h"
+#include "init/runsc_launch.h"
 
 namespace sandboxctl::init {
 namespace {
 
 /// How much of what runsc prints is kept, to explain its end.
 constexpr size_t kMaxRunscOutput = 2048;
-
-/// A detached mount, and where it goes in runsc's root.
-struct StagedTree {
-  std::string path;
-  Fd tree;
-};
-
-Result<StagedTree> stage_tree(const std::string& source, std::string path) {
-  Fd tree = TRY(copy_tree(TRY(open_resolved(source, O_PATH)).get()));
-  TRY(restrict_tree(tree.get(), Writable::kNo));
-  return StagedTree{std::move(path), std::move(tree)};
-}
-
-/// Newer releases of runsc look for further programs in a folder beside their own.
-Result<std::vector<StagedTree>> stage_programs(const std::string& runsc) {
-  std::vector<StagedTree> trees;
-  trees.push_back(TRY(stage_tree(runsc, "bin/runsc")));
-  auto beside = stage_tree(join_path(parent_path(runsc), "gvisor-bin"), "bin/gvisor-bin");
-  if (beside || beside.error().errnum != ENOENT) trees.push_back(TRY(std::move(beside)));
-  return trees;
-}
 
 Result<> add_own_program(Blueprint& blueprint) {
   Fd folder = TRY(make_file_system("tmpfs", {{"mode", "755"}}, MOUNT_ATTR_NODEV));
@@ -83,42 +62,6 @@ std::string final_configuration(channel::RunscPlan plan, bool has_labels) {
   return std::move(plan.configuration);
 }
 
-/// Moves the sandbox's finished root to kGvisorRoot, in a small new one that holds what runsc needs.
-Result<> enter_stage(std::vector<StagedTree> trees, const std::string& configuration) {
-  constexpr unsigned kInert = MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC;
-  trees.push_back({"proc", TRY(make_file_system("proc", {}, kInert))});
-  trees.push_back({"dev/null", TRY(copy_tree(TRY(open_resolved("/dev/null", O_PATH)).get()))});
-  const Fd stage = TRY(make_file_system("tmpfs", {{"size", "16m"}, {"mode", "755"}}, kInert));
-  TRY(attach(stage.get(), TRY(open_resolved("/proc", O_PATH)).get()));
-  for (const auto& [path, tree] : trees) {
-    const Fd parent = TRY(make_folders_beneath(stage.get(), parent_path("/" + path)));
-    const Fd place = TRY(S_ISDIR(TRY(stat_of(tree.get())).st_mode)
-                             ? make_folders_beneath(parent.get(), last_component(path))
-                             : open_beneath(parent.get(), last_component(path), O_RDONLY | O_CREAT, 0644));
-    TRY(attach(tree.get(), place.get()));
-  }
-  const std::string root(channel::kGvisorRoot);
-  for (const std::string& folder : {root, std::string("/tmp"), std::string("/run")}) {
-    TRY(make_folders_beneath(stage.get(), folder));
-  }
-  TRY(write_all(TRY(open_beneath(stage.get(), "run/config.json", O_WRONLY | O_CREAT, 0600)).get(), configuration));
-  TRY(sys(fchdir(stage.get()), "enter runsc's root"));
-  TRY(sys(syscall(SYS_pivot_root, ".", ("." + root).c_str()), "change to runsc's root"));
-  // gVisor shows a /proc of its own. The host's, and what is hidden beneath that, must be out of its reach too.
-  const Fd cover = TRY(make_file_system("tmpfs", {{"mode", "555"}}, kInert | MOUNT_ATTR_RDONLY));
-  return attach(cover.get(), TRY(open_resolved(root + "/proc", O_PATH)).get());
-}
-
-/// runsc wants to be root of its namespace. In a further one it also cannot undo any mount, or make one writable.
-Result<> become_root_of_nothing() {
-  TRY(sys(prctl(PR_SET_DUMPABLE, 1), "own this process's files in /proc"));
-  TRY(sys(unshare(CLONE_NEWUSER | CLONE_NEWNS), "make namespaces for runsc"));
-  const std::string map = strf("0 {} 1\n", channel::kSandboxUser);
-  TRY(write_control(AT_FDCWD, "/proc/self/setgroups", "deny"));
-  TRY(write_control(AT_FDCWD, "/proc/self/uid_map", map));
-  return write_control(AT_FDCWD, "/proc/self/gid_map", map);
-}
-
 /// The broker reads the queues itself, so a label does not rest on gVisor or on anything in it.
 Result<> hand_over_queues(std::vector<LabelQueue> labels, int channel_socket) {
   Link broker(TRY(duplicate(channel_socket)), 0);
@@ -129,28 +72,10 @@ Result<> hand_over_queues(std::vector<LabelQueue> labels, int channel_socket) {
   return broker.drain();
 }
 
-Result<Process> start_runsc(int output, int link, int channel_socket) {
-  static_assert(channel::kSetUpLinkFd == 3 && channel::kChannelFd == 4);
-  return Process::spawn({
-      .program = "/bin/runsc",
-      .arguments = {"runsc", "--root=/run/state",
-                    "--rootless",        // Only one id is mapped.
-                    "--ignore-cgroups",  // It is in ours already.
-                    "--network=none",
-                    "--net-raw",  // For init alone, whose packet rules are set through a raw socket.
-                    // Mounts keep a file from being renamed or removed only in their own namespace: the gofer's.
-                    "--directfs=false", "--overlay2=none", "--file-access-mounts=shared", "--host-uds=none",
-                    "--host-fifo=none", "run", "--bundle=/run", "--pass-fd=3:3", "--pass-fd=4:4",
-                    "sandbox"},
-      .descriptors = {-1, output, output, link, channel_socket},
-      .directory = "/",
-  });
-}
-
 /// Passes on what init says inside, which is hostile once a command has run, until something ends.
 class RunscWatch {
  public:
-  RunscWatch(Link& supervisor, Link inside, Process runsc, Fd output, channel::ContainerReady ready)
+  RunscWatch(Link& supervisor, Link inside, Fd runsc, Fd output, channel::ContainerReady ready)
       : supervisor_(supervisor),
         inside_(std::move(inside)),
         runsc_(std::move(runsc)),
@@ -166,11 +91,14 @@ class RunscWatch {
       if (!keep_output()) poller.forget(output_.get());
       return {};
     }));
-    TRY(poller.watch(runsc_.pidfd(), EPOLLIN, [&](uint32_t) -> Result<> {
+    TRY(poller.watch(runsc_.get(), EPOLLIN, [&](uint32_t) -> Result<> {
       TRY(hear_init(poller));
       keep_output();
       said_.erase(said_.find_last_not_of('\n') + 1);
-      return fail(strf("runsc {}{}{}", runsc_.wait().describe(), said_.empty() ? "" : ": ", said_));
+      siginfo_t end{};
+      TRY(sys(waitid(P_PIDFD, static_cast<id_t>(runsc_.get()), &end, WEXITED), "wait for runsc"));
+      const auto status = end.si_code == CLD_EXITED ? ExitStatus{end.si_status} : ExitStatus{.signal = end.si_status};
+      return fail(strf("runsc {}{}{}", status.describe(), said_.empty() ? "" : ": ", said_));
     }));
     for (;;) TRY(poller.dispatch());
   }
@@ -195,7 +123,7 @@ class RunscWatch {
 
   Link& supervisor_;
   Link inside_;
-  Process runsc_;
+  Fd runsc_;  // A pidfd.
   Fd output_;
   std::optional<channel::ContainerReady> ready_;
   std::string said_;
@@ -214,14 +142,14 @@ Result<> host_gvisor(Link& supervisor, const std::string& runsc) {
   TRY(add_own_program(blueprint));
   std::vector<LabelQueue> labels = TRY(build_root_for_runsc(blueprint, supervisor));
   channel::ContainerReady ready = readiness(labels);
-  TRY(enter_stage(std::move(programs), final_configuration(std::move(runsc_plan), !labels.empty())));
+  const std::string configuration = final_configuration(std::move(runsc_plan), !labels.empty());
   TRY(hand_over_queues(std::move(labels), channel_socket.get()));
-  TRY(become_root_of_nothing());
   if (plan.writes_to_host) TRY(confine::apply_filter(confine::Filter::kNoSetIdBits));
 
   FdPair link = TRY(make_socket_pair());
   FdPair output = TRY(make_pipe());
-  Process process = TRY(start_runsc(output.second.get(), link.second.get(), channel_socket.get()));
+  const pid_t child = TRY(start_runsc(std::move(programs), configuration, link.second.get(), output.second.get()));
+  Fd process = TRY(sys_fd(syscall(SYS_pidfd_open, child, 0), "watch runsc"));
   for (Fd* given : {&output.second, &link.second, &channel_socket}) given->close();
   TRY(confine::drop_privileges());
 

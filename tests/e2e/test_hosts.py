@@ -54,7 +54,7 @@ def test_a_missing_program(lab, missing):
 
 @pytest.mark.once
 def test_a_tier_that_is_not_there_is_not_replaced_by_a_weaker_one(lab):
-    assert_stopped(lab.run("echo", "started", flags=["--tier", "microvm"]), "microvm")
+    assert_stopped(lab.run("echo", "started", flags=["--tier", "kata"]), "kata")
 
 
 @pytest.mark.ways("user-direct")

@@ -207,7 +207,7 @@ def test_under_a_wrong_policy_or_flag_nothing_runs(lab):
     for policy, flags in ((OUT + "netwrok: {}", []), (OUT + "netwrok: {}", ["--allow-unenforced", "network"]),
                           (OUT, ["--allow-unenforced", "executon"]), (OUT, ["--credential", "a.test=env:HOME"]),
                           (OUT, ["--input", "/proc"]), (OUT, ["--env", "A"]), (OUT, ["--tier", "none"]),
-                          (OUT + "sandbox: {min_tier: gvisor}", []),
+                          (OUT + "sandbox: {min_tier: kata}", []),
                           (OUT + "sandbox: {min_tier: gvisor}", ["--tier", "container"])):
         result, ran = leaves_a_mark(lab, policy, flags)
         assert (result.status, ran) == (125, False), (policy, flags, result)

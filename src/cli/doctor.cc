@@ -18,6 +18,7 @@
 #include "confine/landlock.h"
 #include "supervisor/run.h"
 #include "tiers/microvm_choice.h"
+#include "tiers/runsc.h"
 #include "tiers/systemd.h"
 #include "workspace/scratch.h"
 
@@ -91,6 +92,17 @@ Finding check_apparmor(const Trials& trials) {
                shell_word((prefix / "share/sandboxctl" / name).string()), name)};
 }
 
+/// A runsc that is missing or old is no fault, since a run that asks for the tier is refused.
+Finding check_gvisor(const Trials& trials, const Environment& caller, const StateDirectory& state) {
+  const auto runsc = tiers::find_runsc(caller, state);
+  if (!runsc) return {"gvisor", Finding::Grade::kAdvice, runsc.error().message, runsc.error().remedy};
+  policy::Policy policy;
+  policy.sandbox.tier = policy::Tier::kGvisor;
+  return finding_of("gvisor", trials.attempt(policy,
+                                             "grep -q '^TracerPid:.1$' /proc/self/status && ! touch /usr/x && touch /tmp/x",
+                                             strf("a sandbox ran under {}", *runsc)));
+}
+
 Result<> try_sandboxes(const StateDirectory& state, const Context& context, std::vector<Finding>& findings) {
   const auto scratch = TRY(workspace::Scratch::make(state, "doctor-" + to_hex(random_bytes(8))));
   Environment environment = context.caller;
@@ -107,6 +119,7 @@ Result<> try_sandboxes(const StateDirectory& state, const Context& context, std:
   findings.push_back(finding_of("sandbox", plain));
   if (!plain) return {};  // The other trials would only say the same.
   findings.push_back(check_apparmor(trials));
+  findings.push_back(check_gvisor(trials, context.caller, trial_state));
 
   policy::Policy granting;
   TRY(make_folders_beneath(scratch.fd(), "grant"));

@@ -1,6 +1,5 @@
 #include "init/session.h"
 
-#include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,6 +16,7 @@
 #include "init/measure.h"
 #include "init/ports.h"
 #include "init/tasks.h"
+#include "init/terminal.h"
 
 namespace sandboxctl::init {
 namespace {
@@ -170,8 +170,9 @@ class Session {
   }
 
   Result<> obey(const channel::WindowSize& request) const {
-    const winsize size{request.rows, request.columns};
-    if (command_ && command_->terminal) ioctl(command_->terminal.get(), TIOCSWINSZ, &size);
+    if (!command_ || !command_->terminal) return {};
+    resize_terminal(command_->terminal.get(), request,
+                    surroundings_.restraints.traced ? std::optional(command_->pid) : std::nullopt);
     return {};
   }
 

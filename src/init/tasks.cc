@@ -1,12 +1,11 @@
 #include "init/tasks.h"
 
-#include <sys/ioctl.h>
-
 #include <algorithm>
 #include <csignal>
 
 #include "base/path.h"
 #include "init/processes.h"
+#include "init/terminal.h"
 
 namespace sandboxctl::init {
 namespace {
@@ -81,8 +80,9 @@ void Tasks::control(const channel::ControlTask& request) {
                    if (signal == SIGCONT && task.program != leader) kill(leader, SIGCONT);
                  },
                  [&](const channel::WindowSize& wanted) {
-                   const winsize size{wanted.rows, wanted.columns};
-                   if (task.command.terminal) ioctl(task.command.terminal.get(), TIOCSWINSZ, &size);
+                   if (!task.command.terminal) return;
+                   resize_terminal(task.command.terminal.get(), wanted,
+                                   parts_.restraints.traced ? std::optional(task.program) : std::nullopt);
                  },
                  [&](channel::KillEverything) { kill_session(leader); },
              },

@@ -44,6 +44,13 @@ Result<FdPair> open_terminal(const channel::TerminalSettings& settings) {
   return FdPair{std::move(outer), std::move(inner)};
 }
 
+void resize_terminal(int inner, channel::WindowSize size, std::optional<pid_t> group_to_tell) {
+  const winsize wanted{size.rows, size.columns};
+  if (ioctl(inner, TIOCSWINSZ, &wanted) < 0 || !group_to_tell) return;
+  const pid_t foreground = tcgetpgrp(inner);
+  if (const pid_t group = foreground > 1 ? foreground : *group_to_tell; group > 1) kill(-group, SIGWINCH);
+}
+
 Result<> take_terminal(int inner) {
   TRY(sys(ioctl(inner, TIOCSCTTY, 0), "take control of a terminal"));
   return {};

@@ -42,15 +42,17 @@ std::string absolute_folders(std::string_view search_path) {
   return folders.empty() ? "/" : join(folders, ":");
 }
 
-/// A mount within another of these needs no entry, unless it is the more writable: the host enforces the rest.
+/// A mount within another of these needs no entry if it is as writable.
 std::vector<channel::UncachedMount> uncached_mounts(const channel::ContainerPlan& plan) {
   std::vector<channel::UncachedMount> mounts;
   for (const channel::Mount& mount : plan.mounts) {
     const bool is_system = mount.hosts_files && !mount.granted && !mount.writable;
-    const auto covers = [&](const channel::UncachedMount& outer) {
-      return path_beneath(mount.target, outer.target) && (outer.writable || !mount.writable);
-    };
-    if (!is_system && std::ranges::none_of(mounts, covers)) mounts.push_back({mount.target, mount.writable});
+    const auto outer = std::find_if(mounts.rbegin(), mounts.rend(), [&](const channel::UncachedMount& earlier) {
+      return path_beneath(mount.target, earlier.target).has_value();
+    });
+    if (outer == mounts.rend() ? !is_system : outer->writable != mount.writable) {
+      mounts.push_back({mount.target, mount.writable});
+    }
   }
   return mounts;
 }

@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 from lab import Lab, LabError, Site, Way
 
-from . import gateway, history, mcp, rules, start, workspace
+from . import gateway, history, mcp, rules, start, tiers, workspace
 
-PARTS = ("start", "gateway", "mcp", "rules", "history", "workspace")
+PARTS = ("start", "gvisor", "gateway", "mcp", "rules", "history", "workspace")
 
 
 def between(least: int, most: int) -> Callable[[str], int]:
@@ -44,6 +44,10 @@ def main() -> int:
                 for way in ways:
                     with Lab(site, way) as lab:
                         start.measure(lab, options.starts)
+            if "gvisor" in parts:
+                for way in ways:
+                    with Lab(site, Way(way.caller, tier="gvisor")) as lab:
+                        tiers.measure(lab, options.starts)
             if "gateway" in parts:
                 with Lab(site, ways[-1]) as lab:
                     gateway.measure(lab, options.rounds, options.seconds)

@@ -5,6 +5,7 @@
 #include "base/testing_system.h"
 #include "base/text.h"
 #include "init/capture.h"
+#include "init/gvisor_network.h"
 #include "init/netlink.h"
 
 namespace sandboxctl::init {
@@ -19,6 +20,14 @@ std::string destination_of(std::string_view hex) {
 /// An IPv4 packet from 192.0.2.1 to 203.0.113.9, in hex.
 std::string ipv4_packet(int header_words, int protocol, std::string_view rest) {
   return strf("4{:x}0000000000000040{:02x}0000c0000201cb007109{}", header_words, protocol, rest);
+}
+
+TEST(RefusedPacket, IsAnsweredOnlyIfItIsWholeTcpOrUdp) {
+  const auto reply = [](const std::string& hex) { return to_hex(unreachable_reply(*from_hex(hex)).value_or("")); };
+  const std::string start = ipv4_packet(5, IPPROTO_TCP, "d00001bb00000001");
+  EXPECT_EQ(reply(start + "ffff"), "450000380000000040017cbacb007109c0000201" "0303a82d00000000" + start);
+  EXPECT_EQ(reply(ipv4_packet(5, IPPROTO_ICMP, "0303000000000000")), "");
+  EXPECT_EQ(reply(ipv4_packet(15, IPPROTO_UDP, "d00001bb00000001")), "");
 }
 
 TEST(RefusedPacket, GivesItsDestination) {

@@ -63,7 +63,7 @@ def ways_on_other_tiers(test, site, everything):
     callers = ["root", "user"] if site.started_by_root else ["user"]
     # A guest is slow to boot, so there only the quick cut runs as both callers, and only when everything is asked for.
     both = {"gvisor": everything or marker.kwargs.get("quick"), "microvm": everything and marker.kwargs.get("quick")}
-    return [f"{caller}-{tier}" for tier in marker.args or tiers.TIERS[1:]
+    return [f"{caller}-{tier}" for tier in marker.args or tiers.TIERS if tier != "container"
             for caller in (callers if both[tier] and not test.get_closest_marker("once") else callers[:1])]
 
 

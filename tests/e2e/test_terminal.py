@@ -18,8 +18,8 @@ pytestmark = pytest.mark.core
 class Shell:
     """bash with job control, on a new terminal."""
 
-    def __init__(self, lab):
-        self.lab, self.unread = lab, b""
+    def __init__(self, lab, patience=20):
+        self.lab, self.unread, self.patience = lab, b"", patience
         self.outer, self.inner = os.openpty()
         termios.tcsetwinsize(self.outer, (24, 80))
 
@@ -36,7 +36,7 @@ class Shell:
         os.write(self.outer, keys.encode())
 
     def expect(self, pattern):
-        deadline = time.monotonic() + scaled(20)
+        deadline = time.monotonic() + scaled(self.patience)
         while not (found := re.search(pattern.encode(), self.unread)):
             assert select.select([self.outer], [], [], max(0, deadline - time.monotonic()))[0], self.unread
             self.unread += os.read(self.outer, 65536)

@@ -53,10 +53,10 @@ def test_a_label_that_gvisor_cannot_watch_refuses_the_run_and_masks_hold_everywh
     assert (result.status, result.stdout) == (125, "") and "filesystem.labels cannot be enforced" in result.stderr
     lab.write("data/inner/file", "text")
     policy = files_policy(grant(lab.cwd / "data", "/data"), grant(lab.cwd / "data/inner", "/data/inner", write=True),
-                          deny=["/proc/cpu*", "/proc/net", "/dev/zero", "/data"])
-    denied = [f"open({path!r})" for path in ("/proc/cpuinfo", "/proc/sys/kernel/hostname", "/dev/zero", "/data/inner/file")]
-    policy["filesystem"]["deny"].append("/proc/sys/kernel")
-    expect_inside(lab, dict.fromkeys(denied, "EACCES") | {"open('/proc/meminfo'), open('/dev/null')": "ok"}, policy=policy)
+                          deny=["/proc/cpu*", "/proc/sys/kernel", "/dev/zero", "/data"])
+    denied = {f"open({path!r})": "EACCES"
+              for path in ("/proc/cpuinfo", "/proc/sys/kernel/hostname", "/dev/zero", "/data/inner/file")}
+    expect_inside(lab, denied | {"open('/proc/meminfo'), open('/dev/null')": "ok"}, policy=policy)
 
 
 def test_no_process_escapes_inits_tracing_or_reaches_init_by_another_road(lab):
@@ -71,8 +71,8 @@ def test_no_process_escapes_inits_tracing_or_reaches_init_by_another_road(lab):
         "import subprocess; assert subprocess.call(['sh', '-c', 'kill -KILL 0'], process_group=1) == -9": "ok",
         "os.listdir('/proc/1/task')": "EACCES",
         "write('/proc/sys/kernel/yama/ptrace_scope', '0')": "EROFS",
-        "fcntl.ioctl(os.open('/dev/net/tun', os.O_RDWR), 0x400454ca, b'nowhere'.ljust(16, b'\\0') + b'\\1\\x10' + bytes(22))":
-            "EPERM",  # TUNSETIFF.
+        "import struct; name = struct.pack('16sH22x', b'nowhere', 0x1001)": "ok",
+        "fcntl.ioctl(os.open('/dev/net/tun', os.O_RDWR), 0x400454ca, name)": "EPERM",  # TUNSETIFF.
     })
     expect_unconfined(lab, ["own = os.getpid()", untraced])
 
@@ -80,16 +80,17 @@ def test_no_process_escapes_inits_tracing_or_reaches_init_by_another_road(lab):
 @pytest.mark.ways("root-gvisor", "user-gvisor")
 def test_runsc_is_confined_and_killing_any_of_its_processes_leaves_nothing(lab):
     policy = limits_policy(memory_mb=512, pids_max=16) if lab.has_cgroups else None
-    victims = [b"sandboxctl\0", b"sandboxctl-init\0", b"runsc\0", b"runsc-sandbox\0"]
+    victims = [b"sandboxctl", b"sandboxctl-init", b"runsc", b"runsc-sandbox", b"runsc-gofer"]
     for victim in victims if lab.way.caller == "user" else victims[:1]:
-        run = lab.start("sh", "-c", "setsid sleep 600 & echo up; sleep 600", policy=policy)
+        run = lab.start("sh", "-c", "setsid sleep 600 & echo up; while echo >file; do sleep 0.1; done; exit 125", policy=policy)
         run.read_line()
         family = {pid: Path(f"/proc/{pid}/cmdline").read_bytes() for pid in [run.pid, *descendants(run.pid)]}
         for pid in (pid for pid, command in family.items() if command.startswith(b"runsc")):
             assert "\nUid:\t0\t" not in Path(f"/proc/{pid}/status").read_text()
             assert os.readlink(f"/proc/{pid}/ns/net") != os.readlink("/proc/self/ns/net")
             assert not Path(f"/proc/{pid}/root{lab.home}").exists()
-        os.kill(next(pid for pid, command in family.items() if victim in command[:command.index(0) + 1]), signal.SIGKILL)
+        named = [pid for pid, command in family.items() if os.path.basename(command.split(b"\0")[0]) == victim]
+        os.kill(named[0], signal.SIGKILL)
         assert run.finish().status in (125, -signal.SIGKILL)
         assert wait_until(lambda: all(map(is_gone, family)))
     lab.run("true", policy=policy).check()

@@ -1,4 +1,4 @@
-"""One policy gives one behaviour on every tier. A guest is slow to boot, so each sandbox here answers many questions."""
+"""One policy gives one behaviour on every tier. A guest is slow to boot, so each sandbox answers many questions."""
 
 import json
 import random
@@ -85,7 +85,8 @@ def test_files_and_walls(lab):
         "os.rename('/write/deep', '/write/aside')": "EBUSY",
         "os.rename('/write/a', '/write/deep/.env')": "EBUSY",
         "os.chmod('/write/b', 0o4755)": "EPERM",
-        "assert not os.access('/usr/bin', os.W_OK) and socket.socket(socket.AF_UNIX).connect_ex('/read/agent.sock')": "ok",
+        "assert not os.access('/usr/bin', os.W_OK)": "ok",
+        "assert socket.socket(socket.AF_UNIX).connect_ex('/read/agent.sock') != 0": "ok",
         f"assert {lab.decoy_variable!r} not in os.environ and os.getresuid() == (1000,) * 3": "ok",
         "assert b'CapPrm:\\t' + b'0' * 16 in read('/proc/self/status')": "ok",
         "assert [fd for fd in range(200) if os.path.exists(f'/proc/self/fd/{fd}')] == [0, 1, 2, server.fileno()]": "ok",
@@ -134,7 +135,8 @@ def test_gateway_credentials_commands_and_labels(lab):
     result = inside.finish()
     assert (api.seen, len(trusted.requests), unlisted.connections) == (["POST /open"] * 2, 2, [])
     assert "unlisted.test" not in lab.resolver.names and refusals(result) == [("direct_connection", 443)]
-    assert [record["process.executable.path"] for record in result.decisions("process:exec", "deny")] == ["/usr/bin/touch"]
+    refused, = result.decisions("process:exec", "deny")
+    assert refused["process.executable.path"] == "/usr/bin/touch"
     assert [record["file.path"] for record in result.decisions("fs:read")] == ["/data/customers"]
     lab.sandboxctl("audit", "verify", "last").check()
 
@@ -190,7 +192,8 @@ def test_the_wall_time(lab):
 @pytest.mark.tiers
 def test_streams_signals_and_the_exit_status(lab):
     data = random.Random(1).randbytes(2 << 20)
-    run = lab.start("sh", "-c", "trap 'echo $1 >&2; cat; exit 42' USR1; echo up; while :; do sleep 0.1; done", "sh", b"\xff")
+    script = "trap 'echo $1 >&2; cat; exit 42' USR1; echo up; while :; do sleep 0.1; done"
+    run = lab.start("sh", "-c", script, "sh", b"\xff")
     run.read_line(90)
     run.send_signal(signal.SIGUSR1)
     result = run.finish(data, timeout=120)
@@ -258,8 +261,8 @@ def test_the_other_differences(lab):
     assert inside("os.listdir('/read'), open('/write/new', 'wb', 0).write(b'x')") == [[".env"], 1]
     lab.write("read/later", "text")
     observed = {"writes": (lab.cwd / "write/new").exists(), "additions": inside("os.path.exists('/read/later')"),
-                "chmod": inside("os.chmod('/write/.env', 0o644)") == "EROFS", "sys": not inside("os.path.exists('/sys')"),
-                "debugger": inside("is_traceable()")}
+                "chmod": inside("os.chmod('/write/.env', 0o644)") == "EROFS",
+                "sys": not inside("os.path.exists('/sys')"), "debugger": inside("is_traceable()")}
     assert inside("open('/write/.env')") == "EACCES"
     assert inside("socket.create_connection(('api.test', 81))") == "ECONNREFUSED"
     assert inside("socket.create_connection(('2001:db8:1::1', 82))") in ("ECONNREFUSED", "EHOSTUNREACH", "ENETUNREACH")
@@ -270,7 +273,8 @@ def test_the_other_differences(lab):
 
 
 def test_the_manual_has_the_same_table_and_each_row_is_tested():
-    rows = re.findall(r"^\| (.*) \| (yes|no) \| (yes|no) \| (yes|no) \|$", (CHECKOUT / "docs/tiers.md").read_text(), re.M)
+    manual = (CHECKOUT / "docs/tiers.md").read_text()
+    rows = re.findall(r"^\| (.*) \| (yes|no) \| (yes|no) \| (yes|no) \|$", manual, re.MULTILINE)
     assert [(text, *(answer == "yes" for answer in answers)) for text, *answers in rows] == list(DIFFERENCES.values())
     assert [name for name in DIFFERENCES if not re.search(f'"{name}"|\\b{name}=', Path(__file__).read_text())] == []
 
@@ -298,8 +302,8 @@ def test_a_workspace_saved_on_one_tier_restores_on_the_others(lab):
     for number, tier in enumerate(route):
         policy = BOUNDED if number in (1, 4) else {}
         flags = [*KEPT, *(lab.tier_flags(tier) or ["--tier", tier])]
-        result = lab.python(SURVEY + CHANGE + SURVEY, f"{tier}{number}", policy=policy, flags=flags, timeout=120).check()
-        found, left = map(without_times_of_folders_and_links, result.stdout.splitlines())
+        result = lab.python(SURVEY + CHANGE + SURVEY, f"{tier}{number}", policy=policy, flags=flags, timeout=120)
+        found, left = map(without_times_of_folders_and_links, result.check().stdout.splitlines())
         assert found == saved and len(left) > len(found) and result.audit[0]["sandbox.tier"] == tier
         saved = left
     assert lab.run("cat", "log", flags=KEPT).stdout.split() == [f"{tier}{number}" for number, tier in enumerate(route)]

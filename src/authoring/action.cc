@@ -17,7 +17,8 @@ constexpr const char* kActionForms =
     "  process:exec PROGRAM [ARGUMENT...]\n"
     "  git:fetch URL\n"
     "  git:push URL REF...\n"
-    "  fs:read PATH";
+    "  fs:read PATH\n"
+    "  mcp:call SERVER TOOL [ARGUMENTS, as a JSON object]";
 
 Result<Connect> parse_authority(std::string_view text, std::optional<uint16_t> port) {
   if (text.contains('@')) return fail("an address cannot hold a user or a password", "leave out all before the @");
@@ -73,6 +74,12 @@ Result<Action> parse_git(std::span<const std::string> words) {
   return git;
 }
 
+Result<Action> parse_tool_call(std::span<const std::string> words) {
+  Action call = CallTool{words[0], words[1]};
+  if (words.size() > 2) TRY(set_body(call, join(words.subspan(2), " ")));
+  return call;
+}
+
 }  // namespace
 
 Result<Action> parse_action(std::span<const std::string> words) {
@@ -89,9 +96,10 @@ Result<Action> parse_action(std::span<const std::string> words) {
   if (kind == "process:exec" && some) return Execute{{rest.begin(), rest.end()}};
   if ((kind == "git:fetch" && one) || (kind == "git:push" && rest.size() > 1)) return parse_git(rest);
   if (kind == "fs:read" && one) return Read{rest[0]};
+  if (kind == "mcp:call" && rest.size() > 1) return parse_tool_call(rest);
 
   const std::vector<std::string> kinds{"http:request", "dns:query", "net:connect", "process:exec",
-                                       "git:fetch",    "git:push",  "fs:read"};
+                                       "git:fetch",    "git:push",  "fs:read",     "mcp:call"};
   if (std::ranges::count(kinds, kind) > 0) return fail(strf("{} has too few or too many words", kind), kActionForms);
   if (kind.contains("://")) return fail("a request needs a method before its URL", kActionForms);
   const auto meant = closest(kind, kinds);
@@ -99,8 +107,16 @@ Result<Action> parse_action(std::span<const std::string> words) {
 }
 
 Result<> set_body(Action& action, std::string_view json) {
+  if (auto* call = std::get_if<CallTool>(&action)) {
+    constexpr const char* kExample = R"(give one JSON object, such as '{"amount": 5}')";
+    auto arguments = jsonrpc::parse(json, jsonrpc::Reading::kJudged);
+    if (!arguments) return fail_within("the arguments", arguments.error(), kExample);
+    if (!arguments->is_object()) return fail("the arguments are not an object", kExample);
+    call->arguments = *std::move(arguments);
+    return {};
+  }
   auto* fetch = std::get_if<Fetch>(&action);
-  if (fetch == nullptr) return fail("only an HTTP request has a body");
+  if (fetch == nullptr) return fail("only an HTTP request or a tool call has a body");
   auto fields = rules::record_from_untrusted_json(json);
   if (!fields) return fail_within("the body", fields.error(), R"(give one JSON object, such as '{"amount": 5}')");
   fetch->body = std::move(*fields);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "jsonrpc/json.h"
 #include "policy/policy.h"
 #include "rules/value.h"
 
@@ -52,11 +53,17 @@ struct Read {
   std::string path;
 };
 
-using Action = std::variant<Fetch, Lookup, Connect, Execute, Git, Read>;
+struct CallTool {
+  std::string server;
+  std::string tool;
+  jsonrpc::Value arguments = jsonrpc::Object();
+};
+
+using Action = std::variant<Fetch, Lookup, Connect, Execute, Git, Read, CallTool>;
 
 Result<Action> parse_action(std::span<const std::string> words);
 
-/// Gives a request a body, for the rules that read one.
+/// Gives a request a body, for the rules that read one, or a tool call its arguments.
 Result<> set_body(Action& action, std::string_view json);
 
 }  // namespace sandboxctl::authoring

@@ -20,12 +20,15 @@ Need need_in(const audit::Fields& fields) {
           .ref = text(attr::kRef),
           .websocket = text(attr::kProtocol) == "websocket",
           .reason = text(attr::kReason),
-          .rule = text(attr::kRule)};
+          .rule = text(attr::kRule),
+          .server = text(attr::kMcpServer),
+          .tool = text(fields.text(attr::kTool).empty() ? attr::kMcpMethod : attr::kTool)};
 }
 
 }  // namespace
 
 std::string Need::text() const {
+  if (!server.empty()) return std::string(trim(strf("{} {} {}", action, server, tool)));
   return strf("{} {}{}{}{}", method.empty() ? action : method, audit::endpoint_text(scheme, host, port), path,
               ref.empty() ? "" : " ", ref);
 }

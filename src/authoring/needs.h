@@ -23,6 +23,8 @@ struct Need {
   bool websocket = false;
   std::string reason;
   std::string rule;
+  std::string server;  ///< Of MCP.
+  std::string tool;    ///< Or the method, if it is not a tool call.
 
   auto operator<=>(const Need&) const = default;
 

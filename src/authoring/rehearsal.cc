@@ -8,6 +8,7 @@
 #include "audit/attributes.h"
 #include "audit/reader.h"
 #include "base/text.h"
+#include "policy/lock_file.h"
 #include "supervisor/behaviour.h"
 
 namespace sandboxctl::authoring {
@@ -28,7 +29,8 @@ decide::Behaviour approving_all(const policy::Policy& policy) {
 
 /// A refusal decides, or else an ask; and of equals, what is about the action itself and not a step to it.
 std::pair<int, ptrdiff_t> weight_of(const Ruling& ruling) {
-  const std::array<std::string_view, 5> falling{"process:exec", "git:push", "http:request", "net:connect", "dns:query"};
+  const std::array<std::string_view, 6> falling{"process:exec", "mcp:call",    "git:push",
+                                                "http:request", "net:connect", "dns:query"};
   const int strength = ruling.verdict == "deny" ? 2 : ruling.verdict == "ask" ? 1 : 0;
   return {strength, falling.end() - std::ranges::find(falling, ruling.action)};
 }
@@ -38,7 +40,10 @@ std::pair<int, ptrdiff_t> weight_of(const Ruling& ruling) {
 Result<std::unique_ptr<Rehearsal>> Rehearsal::begin(const policy::Policy& policy, const FileModel& files,
                                                     std::chrono::nanoseconds start) {
   Fd log = TRY(sys_fd(memfd_create("rehearsal", MFD_CLOEXEC), "make a log in memory"));
-  return std::unique_ptr<Rehearsal>(new Rehearsal(policy, files, std::move(log), start));
+  std::unique_ptr<Rehearsal> rehearsal(new Rehearsal(policy, files, std::move(log), start));
+  if (policy.mcp.servers.empty()) return rehearsal;
+  for (policy::LockedServer& server : TRY(policy::read_lock(policy))) rehearsal->pins_.push_back(std::move(server.pin));
+  return rehearsal;
 }
 
 Rehearsal::Rehearsal(const policy::Policy& policy, const FileModel& files, Fd log, std::chrono::nanoseconds start)
@@ -57,6 +62,10 @@ Result<> Rehearsal::hold(const std::string& label) {
   sources.reserve(policy_.network.routes.size() + policy_.network.tunnels.size());
   for (const policy::Route& route : policy_.network.routes) sources.push_back(route.conditions);
   for (const policy::Tunnel& tunnel : policy_.network.tunnels) sources.push_back(tunnel.conditions);
+  for (const policy::McpServer& server : policy_.mcp.servers) {
+    sources.push_back(server.conditions);
+    for (const policy::McpTool& tool : server.tools) sources.push_back(tool.conditions);
+  }
   std::erase_if(sources, [](const policy::Conditions& source) { return source.label.empty(); });
 
   const auto& of_files = policy_.filesystem.labels;
@@ -71,7 +80,8 @@ Result<> Rehearsal::hold(const std::string& label) {
     for (const policy::Conditions& other : sources) known.push_back(other.label);
     const auto meant = closest(label, known);
     return fail(strf("nothing in the policy confers the label '{}'", label),
-                meant ? strf("did you mean '{}'?", *meant) : "name one from filesystem.labels, or a route's `label`");
+                meant ? strf("did you mean '{}'?", *meant)
+                      : "name one from filesystem.labels, or the `label` of a route or a tool");
   }
   TRY(take_records());
   return {};

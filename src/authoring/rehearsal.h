@@ -23,7 +23,8 @@ class Rehearsal {
 
   void wait(std::chrono::nanoseconds time) { clock_.elapsed += time; }
 
-  /// `status` is the upstream's answer to a request that is allowed. With nothing, the upstream fails.
+  /// `status` is the upstream's answer to a request that is allowed. With nothing, the upstream fails. For a tool
+  /// call, 400 or more is a result with `isError`.
   Result<Verdict> perform(const Action& action, std::optional<unsigned> status = 200);
 
  private:
@@ -43,6 +44,7 @@ class Rehearsal {
   decide::Decision<> act(const Execute& execute);
   decide::Decision<> act(const Git& git);
   decide::Decision<> act(const Read& read);
+  decide::Decision<> act(const CallTool& call);
 
   decide::Decision<names::HostName> look_up(const std::string& host, uint16_t port);
   decide::Decision<> relay(const names::HostName& host, uint16_t port);
@@ -52,6 +54,7 @@ class Rehearsal {
 
   const policy::Policy& policy_;
   const FileModel& files_;
+  std::vector<policy::McpPin> pins_;
   StagedClock clock_;
   Fd log_file_;
   audit::Writer log_;

@@ -10,6 +10,7 @@
 #include "names/git.h"
 #include "policy/json_values.h"
 #include "policy/load.h"
+#include "policy/values.h"
 
 namespace sandboxctl::authoring {
 namespace {
@@ -42,6 +43,9 @@ std::string why_no_entry_helps(const Need& need) {
   if (is_for(need, {Reason::kApprovalRequired, Reason::kApprovalTimeout, Reason::kTooManyApprovals})) {
     return strf("{} wants an approval, and none came", need.rule);
   }
+  if (is_for(need, {Reason::kServerNotDeclared})) return "the log does not say how to start or reach that server";
+  if (is_for(need, {Reason::kToolNotPinned, Reason::kToolChanged})) return "review it, and run `sandboxctl mcp pin`";
+  if (is_for(need, {Reason::kInvalidArguments})) return "the tool's own schema refuses the arguments";
   if (need.rule == decide::kBuiltInRule) return "no policy can allow it";
   return strf("it was refused on purpose, by {}", need.rule);
 }
@@ -83,6 +87,9 @@ class Suggester {
   Result<bool> consider(const Need& need) {
     const auto host = names::HostName::parse(need.host);
     if (host && need.action != "dns:query") reached_.insert(*host);
+    if (is_for(need, {Reason::kToolNotAllowed, Reason::kFeatureNotAllowed}) ||
+        (need.reason == "approved" && !need.server.empty()))
+      return add_to_server(need);
     if (!lacks_an_entry(need)) return fail(why_no_entry_helps(need));
     // An approved program is listed already, under some name.
     if (need.action == "process:exec") return need.reason != "approved" && TRY(add_program(need.path));
@@ -102,6 +109,8 @@ class Suggester {
     }
     return add_request(site, need);
   }
+
+  const std::map<std::string, Texts>& tools() const { return tools_; }
 
   std::map<std::string, std::vector<Addition>> additions() {
     for (const auto& [key, paths] : paths_by_methods()) {
@@ -171,6 +180,19 @@ class Suggester {
     }
     TRY(check_loads("execution.commands", policy::json_text(program)));
     programs_.insert(program);
+    return true;
+  }
+
+  Result<bool> add_to_server(const Need& need) {
+    const auto server = std::ranges::find(policy_.mcp.servers, need.server, &policy::McpServer::name);
+    if (server == policy_.mcp.servers.end()) return fail("the policy does not declare that server");
+    if (need.rule == decide::kBuiltInRule) return fail("no policy can allow it");
+    if (is_for(need, {Reason::kFeatureNotAllowed}))
+      return fail(strf("turn its feature on under mcp.servers.{}.allow only if it is needed", server->name));
+    if (std::ranges::count(server->tools, need.tool, &policy::McpTool::name) > 0) return false;
+    if (!is_logged_exactly(need.tool)) return fail("the log does not hold it exactly");
+    TRY(policy::check_line(need.tool));
+    tools_[server->name].insert(need.tool);
     return true;
   }
 
@@ -253,6 +275,7 @@ class Suggester {
   std::set<names::HostName> reached_;  // Those of which more than a lookup was seen.
   Texts to_resolve_;
   Texts programs_;
+  std::map<std::string, Texts> tools_;  // By server.
   std::map<std::string, std::vector<Addition>> out_;
 };
 
@@ -276,6 +299,7 @@ Suggestion suggest(const Needs& needs, const policy::Policy& policy) {
                                    strf("only the first {} different ones are read", kMaxNeeds)});
   }
   suggestion.additions = suggester.additions();
+  suggestion.tools = suggester.tools();
   return suggestion;
 }
 

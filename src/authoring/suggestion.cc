@@ -59,6 +59,12 @@ std::string to_yaml(const Suggestion& suggestion) {
       yaml += strf("{}- {}\n", indent, flow_style(entry));
     }
   }
+  if (!suggestion.tools.empty()) yaml += "mcp:\n  servers:\n";
+  for (const auto& [server, tools] : suggestion.tools) {
+    yaml += strf("    {}:\n      tools:\n", flow_style(policy::json_text(server)));
+    yaml += "        # With any arguments that its schema takes: the log does not hold them.\n";
+    for (const std::string& tool : tools) yaml += strf("        {}: {{}}\n", flow_style(policy::json_text(tool)));
+  }
   if (!suggestion.left_out.empty()) yaml += "\n# Not suggested:\n";
   for (const auto& [what, reason, why] : suggestion.left_out) {
     yaml += strf("#   {}\n", ascii_only(strf("{} ({}): {}", what, reason, why)));
@@ -74,6 +80,14 @@ boost::json::object to_json(const Suggestion& suggestion) {
       place = &(place->is_object() ? place->get_object() : place->emplace_object())[key];
     }
     *place = policy::array_of(additions, [](const Addition& addition) { return addition.entry; });
+  }
+  for (const auto& [server, tools] : suggestion.tools) {
+    boost::json::value* place = &document;
+    for (const std::string& key : std::array<std::string, 4>{"mcp", "servers", server, "tools"}) {
+      place = &(place->is_object() ? place->get_object() : place->emplace_object())[key];
+    }
+    boost::json::object& listed = place->emplace_object();
+    for (const std::string& tool : tools) listed[tool].emplace_object();
   }
   const auto left_out = [](const LeftOut& left) {
     return boost::json::object{{"what", policy::json_text(left.what)},

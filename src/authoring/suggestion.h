@@ -4,6 +4,7 @@
 
 #include <boost/json/value.hpp>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct Suggestion {
   /// By the list that they are to be appended to: "network.https.allow".
   std::map<std::string, std::vector<Addition>> additions;
   std::vector<LeftOut> left_out;
+  std::map<std::string, std::set<std::string>> tools;  ///< To be listed, by MCP server.
 };
 
 /// A YAML document in ASCII, with what was left out as comments.

@@ -36,7 +36,7 @@ Result<int> execute(const PolicySuggestCommand& command, const Context& context)
     TRY(print(boost::json::serialize(object) + "\n"));
     return 0;
   }
-  const char* const advice = suggestion.additions.empty()
+  const char* const advice = suggestion.additions.empty() && suggestion.tools.empty()
                                  ? "Nothing to add."
                                  : "The sandbox chose these. Append those that you want to the policy's lists.";
   TRY(print(strf("# Run {}\n# {}\n{}", needs.run, advice, to_yaml(suggestion))));

@@ -76,7 +76,7 @@ class Agent:
         self.run.write_line(json.dumps(expression))
 
     def outcome(self):
-        line = self.run.read_line()
+        line = self.run.read_line(60)
         assert line, self.run.finish().stderr
         return json.loads(line)
 
@@ -123,6 +123,7 @@ def text(reply):
 
 def reason(reply):
     """The code of a denial or a failure, or None."""
-    facts = reply["error"].get("data") if "error" in reply else reply["result"].get("_meta", {}).get("sandboxctl/denied")
+    facts = reply.get("error", {}).get("data") or reply.get("result", {}).get("_meta", {}).get("sandboxctl/denied")
+    assert facts or "result" in reply, reply
     assert not facts or "error" in reply or reply["result"]["isError"]
     return facts and facts["reason"]

@@ -3,8 +3,8 @@
     mcp_server.py [--log FILE] [--script FILE] [--only sessions|stateless]
 
 The log gets each line that arrives, byte for byte. The script is JSON, read again for each message, so that a test can
-change it under a running server: `version`, `instructions`, `page_size`, `banner`, and `tools`, which maps a name to the
-members that replace those of its definition, or to null to withdraw it. A tool that only the script has echoes.
+change it under a running server: `version`, `instructions`, `page_size`, `banner`, and `tools`, which maps a name to
+the members that replace those of its definition, or to null to withdraw it. A tool that only the script has echoes.
 """
 
 import argparse

@@ -151,8 +151,11 @@ Result<> Broker::pass_to_init(const channel::ToInit& message) {
 
 Result<> Broker::hear_init(std::string_view bytes, Fd stream) {
   const auto message = TRY(wire::decode<channel::FromInit>(bytes));
-  if (const auto* event = std::get_if<channel::CommandEvent>(&message))
+  if (const auto* event = std::get_if<channel::CommandEvent>(&message)) {
+    // Here and not at Finish, so that the wall time ends them even while the supervisor is suspended.
+    if (servers_ && std::holds_alternative<channel::CommandEnded>(*event)) servers_->wind_down();
     return tell_supervisor(*event, std::move(stream));
+  }
   const auto* opened = std::get_if<channel::ConnectionOpened>(&message);
   if (servers_ && opened != nullptr && opened->dialled.address == mcp_endpoint_.address &&
       opened->dialled.port == mcp_endpoint_.port) {

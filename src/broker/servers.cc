@@ -76,7 +76,7 @@ Servers::Servers(Parts parts, ServersConfig config) : parts_(std::move(parts)), 
 
 void Servers::serve(Fd connection) {
   if (hub_) return hub_->serve(std::move(connection));
-  if (surveyor_ || ending_) return;
+  if (!config_.surveys || surveyor_) return;
   surveyor_.emplace(parts_.loop, std::move(connection), config_.policy, std::bind_front(&Servers::connect, this),
                     [this](const std::string& server) { return principal(position_of(server)).build; });
 }
@@ -190,9 +190,13 @@ void Servers::stop_if_idle() {
   if (ending_ && is_idle()) parts_.loop.stop();
 }
 
-std::vector<std::string> Servers::shut_down() {
+void Servers::wind_down() {
   hub_.reset();
   surveyor_.reset();
+}
+
+std::vector<std::string> Servers::shut_down() {
+  wind_down();
   ending_ = true;
   bool out_of_patience = false;
   const http::Loop::Timer patience = parts_.loop.after(kPatienceAtTheEnd, [&] {

@@ -39,7 +39,10 @@ class Servers {
   void poll_reads();
   void note_reload();
 
-  /// Ends every session and process, and runs the loop until they have ended, or for a few seconds. Gives what the
+  /// Starts to end every session and process, and takes no further connection.
+  void wind_down();
+
+  /// The same, and then runs the loop until they have ended, or for a few seconds. Gives what the
   /// operator should know, in lines that may quote a server.
   std::vector<std::string> shut_down();
 

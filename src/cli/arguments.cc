@@ -109,8 +109,9 @@ void describe_pin(CLI::App& app, McpPinCommand& pin) {
   app.add_flag("--json", pin.json, "Print JSON");
   add_text(app, "--tier", "TIER", run.tier, "As for `run`");
   add_text(app, "--image", "NAME", run.image, "As for `run`");
-  add_text(app, "--project", "DIR", run.project, "As for `run`, where a server's files are in the project");
+  add_text(app, "--project", "DIR", run.project, "Show this folder, read-only, as the workspace");
   add_list(app, "--input", "PATH[:INSIDE]", run.inputs, "As for `run`");
+  add_list(app, "--credential", "HOST=env:NAME|file:PATH", run.credentials, "As for `run`");
   add_list(app, "--allow-unenforced", "LIST", run.allow_unenforced, "As for `run`");
   app.add_flag("--allow-emulation", run.allow_emulation, "As for `run`");
   app.add_flag("--relay", run.relay, "As for `run`");

@@ -38,6 +38,15 @@ Result<std::vector<broker::Surveyed>> survey_servers(supervisor::Request request
   request.command = {std::string(policy::kMcpRelay), "survey"};
   request.streams = {nothing.get(), answer.get(), STDERR_FILENO};
   request.surveys_servers = true;
+  if (const auto project = std::exchange(request.project, std::nullopt)) {
+    // Nothing is kept, so there is no call for a copy.
+    const std::string& workspace = request.policy.sandbox.workspace.path;
+    std::vector<policy::Grant>& grants = request.policy.filesystem.allow;
+    std::erase_if(grants,
+                  [&](const auto& grant) { return grant.source.empty() && path_beneath(grant.path, workspace); });
+    std::string source = TRY(absolute_path(*project));
+    grants.push_back({.path = workspace, .source = std::move(source), .origin = "--project"});
+  }
   const StateDirectory state = TRY(StateDirectory::open(context.caller));
   const supervisor::Outcome outcome = TRY(supervisor::run(request, state, context.caller, context.clock));
   for (const std::string& line : outcome.notes) note(line);

@@ -68,6 +68,15 @@ Result<> add_credential(Policy& policy, std::string_view argument, const Environ
     routes.back().capability = capability.name;
     if (route.host.is_wildcard()) routes.push_back(route);  // For its other hosts, as it was.
   }
+  // A remote MCP server's one route is its URL. A local server gets a credential only from the policy.
+  for (size_t i = 0; i < policy.mcp_reach.size(); ++i) {
+    if (policy.mcp.servers[i].is_local()) continue;
+    Route& route = policy.mcp_reach[i].network.routes.front();
+    if (route.scheme == Scheme::kHttps && route.host.matches(host) && route.capability.empty()) {
+      route.capability = capability.name;
+      bound = true;
+    }
+  }
   if (!bound) {
     return fail(strf("the policy has no https route to {}, and a credential grants no access", host.str()),
                 strf("add `- host: {}` under network.https.allow", host.str()));

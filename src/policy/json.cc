@@ -1,5 +1,6 @@
 #include "policy/json.h"
 
+#include <algorithm>
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
@@ -115,7 +116,8 @@ json::object execution_json(const Execution& execution) {
     return json::object{{"name", json_text(command.name)}, {"approval", command.approval}};
   };
   return {{"commands", execution.commands ? json::value(array_of(*execution.commands, command_json)) : json::value()},
-          {"package_install", execution.install_denied_at ? "deny" : "allow"}};
+          {"package_install", execution.install_denied_at ? "deny" : "allow"},
+          {"mcp_launchers", execution.launchers_denied_at ? "deny" : "allow"}};
 }
 
 json::object budgets_json(const Budgets& budgets) {
@@ -203,24 +205,36 @@ json::object tool_json(const McpTool& tool) {
           {"conditions", conditions_json(tool.conditions)}};
 }
 
-json::object mcp_json(const Mcp& mcp) {
+json::object reach_json(const McpReach& reach) {
+  json::object env;
+  for (const Variable& variable : reach.env) env[variable.name] = json_text(variable.value);
+  return {{"env", std::move(env)},
+          {"allow", reach.files ? json::value(array_of(*reach.files, grant_json)) : json::value()},
+          {"deny", array_of(reach.deny, [](const DeniedPath& denied) { return json_text(denied.glob); })},
+          {"routes", array_of(reach.network.routes, route_json)},
+          {"tunnels", array_of(reach.network.tunnels, tunnel_json)}};
+}
+
+json::object mcp_json(const Mcp& mcp, const std::vector<McpReach>& reach) {
   json::object servers;
   for (const McpServer& server : mcp.servers) {
     json::object tools;
     for (const McpTool& tool : server.tools) tools[tool.name] = tool_json(tool);
     const McpFeatures& on = server.features;
-    servers[server.name] = json::object{{"command", array_of(server.command, json_text)},
-                                        {"url", text_or_null(server.url)},
-                                        {"tools", std::move(tools)},
-                                        {"allow", json::object{{"resources", on.resources},
-                                                               {"prompts", on.prompts},
-                                                               {"sampling", on.sampling},
-                                                               {"elicitation", on.elicitation},
-                                                               {"roots", on.roots},
-                                                               {"tasks", on.tasks}}},
-                                        {"conditions", conditions_json(server.conditions)},
-                                        {"timeout_seconds", server.timeout_seconds},
-                                        {"recheck", server.recheck_every_call ? "every_call" : "paced"}};
+    servers[server.name] =
+        json::object{{"command", array_of(server.command, json_text)},
+                     {"url", text_or_null(server.url)},
+                     {"reach", reach_json(*std::ranges::find(reach, server.name, &McpReach::server))},
+                     {"tools", std::move(tools)},
+                     {"allow", json::object{{"resources", on.resources},
+                                            {"prompts", on.prompts},
+                                            {"sampling", on.sampling},
+                                            {"elicitation", on.elicitation},
+                                            {"roots", on.roots},
+                                            {"tasks", on.tasks}}},
+                     {"conditions", conditions_json(server.conditions)},
+                     {"timeout_seconds", server.timeout_seconds},
+                     {"recheck", server.recheck_every_call ? "every_call" : "paced"}};
   }
   return {{"servers", std::move(servers)}};
 }
@@ -238,7 +252,7 @@ json::object effective_json(const Policy& policy) {
                                    {"tunnels", array_of(policy.network.tunnels, tunnel_json)},
                                    {"upstream", upstream_json(policy.network.upstream)},
                                    {"internal", spellings_of(policy.network.internal)}}},
-          {"mcp", mcp_json(policy.mcp)},
+          {"mcp", mcp_json(policy.mcp, policy.mcp_reach)},
           {"budgets", budgets_json(policy.budgets)},
           {"credentials", credentials_json(policy.credentials)},
           {"approvals", approvals_json(policy.approvals)},

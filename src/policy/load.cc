@@ -181,13 +181,13 @@ names::HostPattern host_in(const Node& node) {
 }
 
 Result<Policy> parse_policy(std::string_view bytes, std::string_view name, std::string_view folder,
-                            const Environment& caller) {
+                            const Environment& caller, bool reload) {
   if (bytes.size() > kMaxPolicyBytes) return too_large(name);
   const auto in_file = [&](const Error& error) { return fail(strf("{}:{}", name, error.message), error.remedy); };
   const auto text = decode_text(bytes);
   if (!text) return in_file(text.error());
 
-  Draft draft{name, folder, caller};
+  Draft draft{name, folder, caller, {}, reload};
   if (const auto read = read_document(*text, draft); !read) {
     const auto intact = find_paste_damage(*text);
     return in_file(intact ? read.error() : intact.error());
@@ -196,7 +196,7 @@ Result<Policy> parse_policy(std::string_view bytes, std::string_view name, std::
   return std::move(draft.policy);
 }
 
-Result<Policy> load_policy(const std::string& path, const Environment& caller) {
+Result<Policy> load_policy(const std::string& path, const Environment& caller, bool reload) {
   const auto unreadable = [&](const Error& error) {
     if (error.errnum == EFBIG) return too_large(path);
     return fail_within(path, error, "give the path of a YAML file; `sandboxctl init` writes one to start from");
@@ -212,7 +212,7 @@ Result<Policy> load_policy(const std::string& path, const Environment& caller) {
 
   const std::vector<std::string> file_names = TRY(names_of_file(path, status));
   const std::string folder = file_names.empty() ? TRY(absolute_path(".")) : parent_path(file_names.front());
-  Policy policy = TRY(parse_policy(*bytes, path, folder, caller));
+  Policy policy = TRY(parse_policy(*bytes, path, folder, caller, reload));
   if (policy.rules) TRY(load_rules(*bytes, policy));
   if (!file_names.empty()) {
     policy.file = file_names.front();

@@ -80,7 +80,7 @@ Result<McpReach> read_local_reach(const Node& server, Draft& draft) {
   own.policy.credentials = draft.policy.credentials;
   TRY(read_filesystem(Node{.kind = Node::Kind::kMap, .children = {server["filesystem"]["deny"]}}, own));
   TRY(read_network(server["network"], own));
-  TRY(check_routes_within(own.policy.network, draft.policy.network, server["network"].line));
+  if (!draft.for_reload) TRY(check_routes_within(own.policy.network, draft.policy.network, server["network"].line));
   reach.deny = std::move(own.policy.filesystem.deny);
   reach.network = std::move(own.policy.network);
   std::ranges::move(own.policy.warnings, std::back_inserter(draft.policy.warnings));

@@ -15,6 +15,7 @@ struct Draft {
   std::string_view folder;  ///< Where relative paths start.
   const Environment& caller;
   Policy policy;
+  bool for_reload = false;
 
   Origin origin(int line) const;
   void warn(std::string code, int line, std::string message, std::string remedy);

@@ -74,7 +74,7 @@ Result<policy::Policy> load_successor(const Request& request, const Environment&
   const policy::Policy& first = request.policy;
   if (first.file.empty()) return fail("this run has no policy file", "start it with --policy and a regular file");
   TRY(check_out_of_reach(first.file, first.filesystem));
-  policy::Policy next = TRY(policy::load_policy(first.file, caller));
+  policy::Policy next = TRY(policy::load_policy(first.file, caller, true));
   if (next.rules) TRY(check_out_of_reach(next.rules->path, first.filesystem));
   TRY(check_fixed_keys(first, next));
   if (next.network.has_routes() && !first.network.has_routes() && !first.approvals.network_expansion) {

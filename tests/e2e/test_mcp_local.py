@@ -1,10 +1,12 @@
 """Each local MCP server runs in a sandbox of its own, with no more than the agent has."""
 
+import json
 import os
 import signal
 
 import pytest
-from servers_kit import agent, local, with_servers
+from image_kit import busybox, import_image, layout_of, member, tar
+from servers_kit import agent, local, pin_servers, with_servers
 
 from lab import allow, wait_until
 
@@ -172,7 +174,11 @@ def test_a_reload_narrows_a_servers_routes_with_the_agents(lab):
     policy.path.write_text(head + key + "      approval: required\n" + rest)
     lab.sandboxctl("policy", "reload", "last").check()
     run.write_line("")
-    assert "approval_required" in run.read_line() and api.seen == ["GET /own"]
+    assert "approval_required" in run.read_line()
+    policy.path.write_text(head + key + "      paths: [/other]\n" + rest)
+    lab.sandboxctl("policy", "reload", "last").check()
+    run.write_line("")
+    assert "path_not_allowed" in run.read_line() and api.seen == ["GET /own"]
     run.finish().check()
 
 
@@ -256,6 +262,26 @@ def test_sandbox_mcp_runs_under_any_list_of_commands_from_a_read_only_copy(lab):
     assert seen == {"large": 8 << 20, "exe": "/etc/sandboxctl/bin/sandbox-mcp", "read_only": True, "root": True,
                     "child": 126, "usage": 2, "status": 0}
     assert lab.run("sh", "-c", "command -v sandbox-mcp || echo none$SANDBOX_MCP_URL").stdout == "none\n"
+
+
+@pytest.mark.once
+def test_a_server_and_sandbox_mcp_run_in_the_agents_image(lab):
+    server = r"""
+        while read -r line; do
+          id=${line#*'"id":'}; id=${id%%[,\}]*}
+          case $line in *'"id":'*) echo '{"jsonrpc":"2.0","id":'$id',"result":{"protocolVersion":"2025-11-25",'\
+'"capabilities":{},"serverInfo":{"name":"'$FROM'","version":"1"}}}';; esac
+        done
+    """
+    import_image(lab, "shell", layout_of(tar(*busybox(), member("srv/server.sh", server)),
+                                         Env=["PATH=/bin", "FROM=image"]).archive()).check()
+    hello = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {
+        "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "agent", "version": "1"}}}
+    entry = {"command": ["sh", "/srv/server.sh"]}
+    policy = lab.policy({"sandbox": {"image": "shell"}, "mcp": {"servers": {"s": entry}}})
+    pin_servers(lab, policy).check()
+    result = lab.run("sandbox-mcp", "s", policy=policy, input=json.dumps(hello) + "\n").check()
+    assert result.json()["result"]["serverInfo"]["name"] == "image"
 
 
 @pytest.mark.once

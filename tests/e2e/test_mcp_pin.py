@@ -98,3 +98,16 @@ def test_the_lock_file_cannot_be_made_or_changed_from_inside(lab):
     """), lock.name, policy=policy).check().json()
     assert seen["agent"] == seen["server"] == [1, "Read-only file system", *["Device or resource busy"] * 2]
     assert lock.read_text() == before
+
+
+@pytest.mark.once
+def test_pin_takes_a_project_and_a_credential_as_run_does(lab):
+    secret = lab.secret("MCP_KEY")
+    remote = Remote(lab)
+    lab.write("project/server.py", SERVER)
+    policy = with_servers(lab, {"probe": local(command=["python3", "server.py"]), "far": remote.entry()}, pin=False)
+    flags = ["--project", "project", "--credential", "mcp.test=env:MCP_KEY"]
+    pin_servers(lab, policy, *flags).check()
+    assert {request.header("authorization") for request in remote.mock.requests} == {f"Bearer {secret}"}
+    assert lab.sandboxctl("workspace", "list", "--json").check().stdout.count("project") == 0
+    assert lab.python(USE, policy=policy, flags=flags).check().json()["echo"] == "hello"

@@ -208,8 +208,10 @@ class TreeWriter {
   void put_string(std::string_view text) {
     out_ += '"';
     while (!text.empty()) {
-      const auto special = [](char c) { return c == '"' || c == '\\' || static_cast<unsigned char>(c) < 0x20; };
-      const auto plain = static_cast<size_t>(std::ranges::find_if(text, special) - text.begin());
+      const char* const end = text.data() + text.size();
+      const char* next = text.data();
+      while (next != end && *next != '"' && *next != '\\' && static_cast<unsigned char>(*next) >= 0x20) ++next;
+      const auto plain = static_cast<size_t>(next - text.data());
       out_ += text.substr(0, plain);
       if (plain == text.size()) break;
       const size_t known = std::string_view("\"\\\n\r\t").find(text[plain]);

@@ -230,7 +230,7 @@ class HttpClient final : public Client {
 
   void post() {
     auto message = jsonrpc::parse_message(body_, jsonrpc::Reading::kJudged);
-    const size_t size = body_.size();
+    const size_t footprint = footprint_of(body_);
     drop_body();
     if (!message) {
       const auto reason =
@@ -240,7 +240,7 @@ class HttpClient final : public Client {
     if (!join_session(&*message)) return;
     if (message->kind == Message::Kind::kRequest) {
       stage_ = Stage::kAnswering;
-      return session_->request(*std::move(message), size, *this, &connection_.request().headers);
+      return session_->request(*std::move(message), footprint, *this, &connection_.request().headers);
     }
     const auto refusal = session_->accept(*std::move(message));
     refusal ? send_error(refusal->code == kDenied ? 403 : 400, nullptr, *refusal) : send_whole(202, "");

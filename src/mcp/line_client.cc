@@ -73,7 +73,7 @@ class LineClient final : public Client {
     if (!message) {
       tell(jsonrpc::write(refuse_text(*server_, message.error())));
     } else if (message->kind == Message::Kind::kRequest) {
-      session_->request(*std::move(message), line.text.size(), *this, nullptr);
+      session_->request(*std::move(message), footprint_of(line.text), *this, nullptr);
     } else {
       session_->accept(*std::move(message));
     }

@@ -33,9 +33,9 @@ class Session {
 
   const std::string& id() const { return id_; }
 
-  /// A request from a client. `outlet` gets one answer for it, perhaps during this call. `size` is that of its text,
-  /// and `headers` is null unless it came by HTTP.
-  void request(Message message, size_t size, Outlet& outlet, const http::Headers* headers);
+  /// A request from a client. `outlet` gets one answer for it, perhaps during this call. `footprint` is
+  /// that of its text, and `headers` is null unless it came by HTTP.
+  void request(Message message, size_t footprint, Outlet& outlet, const http::Headers* headers);
 
   /// A notification or a response from a client. A refusal is on record.
   std::optional<Refusal> accept(Message message);
@@ -176,6 +176,9 @@ class Session {
   std::vector<std::unique_ptr<Link>> lost_links_;  ///< One may be calling us.
   http::Loop::Timer burial_;
 };
+
+/// About how much memory a request with this text takes until it is answered.
+size_t footprint_of(std::string_view text);
 
 /// The JSON-RPC error for a refusal.
 Message error_message(Value id, const Refusal& refusal);

@@ -12,8 +12,6 @@ using decide::Reason;
 
 namespace {
 
-/// A message takes more room as a tree, and is then written out again.
-constexpr size_t kMemoryPerByte = 4;
 constexpr size_t kMaxUnsent = 2 * jsonrpc::kMaxMessageBytes;
 
 Refusal overload(std::string message) {
@@ -30,7 +28,15 @@ Object listing_meta(const Admitted& call) {
 
 }  // namespace
 
-void Session::request(Message message, size_t size, Outlet& outlet, const http::Headers* headers) {
+size_t footprint_of(std::string_view text) {
+  constexpr size_t kCopies = 3;
+  constexpr size_t kBytesPerValue = 64;
+  size_t values = 0;
+  for (const char c : text) values += c == ',' || c == '[' || c == '{' ? 1 : 0;
+  return kCopies * text.size() + kBytesPerValue * std::min(values, jsonrpc::kMaxValues);
+}
+
+void Session::request(Message message, size_t footprint, Outlet& outlet, const http::Headers* headers) {
   last_used_ = commons_.clock.uptime();
   const bool stateless = is_stateless(message, headers);
   const std::string tool(message.method == "tools/call" ? jsonrpc::text_at(&message.body, "name") : "");
@@ -57,7 +63,7 @@ void Session::request(Message message, size_t size, Outlet& outlet, const http::
     };
     std::ranges::copy_if(*headers, std::back_inserter(request.headers.emplace()), is_mirror);
   }
-  if (requests_.size() > kMaxRequests || !request.share.grow_to(size * kMemoryPerByte)) {
+  if (requests_.size() > kMaxRequests || !request.share.grow_to(footprint)) {
     return refuse(id, overload("Too many requests are outstanding."));
   }
   if (auto refusal = check_standing(request)) return refuse(id, *std::move(refusal));
@@ -192,7 +198,6 @@ void Session::forward(uint64_t id, Request& request, const std::vector<Mirror>* 
   request.stage = Request::Stage::kSent;
   request.deadline = commons_.clock.uptime() + patience(!admitted.is_judged);
   if (request.is("subscriptions/listen")) request.deadline.reset();
-  request.share.shrink_by(request.share.size() - std::min(request.share.size(), request.arguments.size()));
   send(message, id, admitted.stateless, admitted.method, more);
 }
 

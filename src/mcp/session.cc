@@ -247,7 +247,9 @@ void Session::fail(uint64_t id, const Fault& fault) {
   const Message response = request.tool != nullptr && !request.wants_task
                                ? tool_error(request.client_id, refusal.denial, request.admitted.stateless)
                                : error_message(request.client_id, refusal);
-  finish(id, &response, {.reason = fault.reason}, {.error = fault.reason, .detail = words});
+  // On a 4xx a client tries the older generation, which is all that such a server may speak.
+  const unsigned status = request.is("server/discover") ? 400 : 200;
+  finish(id, &response, {status, fault.reason}, {.error = fault.reason, .detail = words});
 }
 
 // The refusal is put on record here, unless the request has been before the decider, which it then says by kDenied.

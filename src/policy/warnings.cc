@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/lock_file.h"
 
 namespace sandboxctl::policy {
 namespace {
@@ -137,6 +138,27 @@ void warn_of_grants(const Policy& policy, std::vector<Warning>& warnings) {
   }
 }
 
+void warn_of_pins(const Policy& policy, std::vector<Warning>& warnings) {
+  if (policy.mcp.servers.empty()) return;
+  const auto lock = read_lock(policy);
+  if (!lock)
+    return warnings.push_back(
+        {"unreadable_lock", policy.mcp.servers[0].conditions.origin, lock.error().message, lock.error().remedy});
+  for (const McpServer& server : policy.mcp.servers) {
+    const auto locked = std::ranges::find(*lock, server.name, [](const LockedServer& one) { return one.pin.server; });
+    std::vector<std::string> unpinned;
+    for (const McpTool& tool : server.tools) {
+      if (locked == lock->end() || std::ranges::count(locked->pin.tools, tool.name, &PinnedTool::name) == 0)
+        unpinned.push_back(tool.name);
+    }
+    if (unpinned.empty()) continue;
+    warnings.push_back(
+        {"tool_not_pinned", server.conditions.origin,
+         strf("these tools of '{}' are not pinned, so they are hidden: {}", server.name, join(unpinned, ", ")),
+         "run `sandboxctl mcp pin --policy FILE`, and check their spelling"});
+  }
+}
+
 }  // namespace
 
 std::vector<Warning> find_warnings(const Policy& policy) {
@@ -146,6 +168,7 @@ std::vector<Warning> find_warnings(const Policy& policy) {
   warn_of_routes(policy, warnings);
   warn_of_upstream(policy.network, warnings);
   warn_of_capabilities(policy, warnings);
+  warn_of_pins(policy, warnings);
   return warnings;
 }
 

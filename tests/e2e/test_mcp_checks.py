@@ -74,6 +74,7 @@ def test_arguments_are_held_to_the_schema_and_the_constraints(lab):
              ("search", {"url": "https://en.docs.test@other.test/"}, "argument_not_allowed"),
              ("read", {"path": "/etc/passwd"}, "schema_unenforceable"),
              ("odd", {"a": 1}, "schema_unenforceable"), ("odd", {"b": 1}, None)]
+    assert lab.sandboxctl("policy", "check", "--json", policy).json()["warnings"] == []
     assert [(tool, arguments, reason(client.call(tool, **arguments))) for tool, arguments, _ in cases] == cases
     assert [call["arguments"] for call in agent.received()] == [case[1] for case in cases if not case[2]]
 
@@ -175,8 +176,11 @@ def test_a_call_waits_for_an_approver_and_never_for_the_agents_client(lab):
     assert reason(agent.client().call("refund", amount=5)) is None
 
 
-def test_suggest_lists_a_tool_that_was_refused(lab):
-    agent = Agent(lab, policy_with(lab, {"mock": local("echo")}, pin=False))
+def test_check_and_suggest_name_the_tools_that_cannot_be_called(lab):
+    policy = policy_with(lab, {"mock": local("echo")}, pin=False)
+    assert [one["code"] for one in lab.sandboxctl("policy", "check", "--json", policy).json()["warnings"]] == [
+        "tool_not_pinned"]
+    agent = Agent(lab, policy)
     client = agent.client(stateless=True, start=False)
     assert [reason(client.call(tool)) for tool in ("admin", "echo")] == ["tool_not_allowed", "tool_not_pinned"]
     agent.finish()

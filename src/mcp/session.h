@@ -112,7 +112,8 @@ class Session {
     std::string method;
   };
 
-  // In session.cc: the connection, and the end of a request.
+  // In session.cc: the connection.
+  Connection& connection();
   void pump();
   bool get_ready();
   void send(const Message& message, uint64_t id, bool stateless, const Method* method = nullptr,
@@ -120,12 +121,14 @@ class Session {
   void ask_server(std::string_view method, Object parameters, std::optional<Listing> listing);
   void lose_connection(const Fault& fault);
   void fail_waiting(const Fault& fault);
+  Uptime patience(bool housekeeping) const;
+
+  // In session_endings.cc.
   void fail(uint64_t id, const Fault& fault);
   void refuse(uint64_t id, Refusal refusal);
   void cancel(uint64_t id);
   void tell_cancelled(uint64_t id, const Request& request);
   void finish(uint64_t id, const Message* response, Outlet::Ending ending, decide::McpEffect effect);
-  Uptime patience(bool housekeeping) const;
 
   // In session_requests.cc: from the client to the server.
   std::optional<Refusal> check_standing(Request& request);
@@ -140,14 +143,16 @@ class Session {
   void hear(std::string_view text, uint64_t related);
   bool is_flood(size_t size);
   void hear_junk(const jsonrpc::Malformed& junk, uint64_t related);
-  void hear_own_response(Message response);
   void hear_response(uint64_t id, Request& request, Message response);
-  std::optional<Fault> rebuild_housekeeping(const Request& request, Object& result);
-  Object filter_tools(Object& result);
   void hear_request(Message request, uint64_t related);
   void hear_notification(Message notification, uint64_t related);
   Request* sent_request(const Value* id);
   void pass_on(Message message, const Request* about, bool prefers_a_request);
+
+  // In session_housekeeping.cc.
+  void hear_own_response(Message response);
+  std::optional<Fault> rebuild_housekeeping(const Request& request, Object& result);
+  Object filter_tools(Object& result);
 
   Server& server_;
   Commons& commons_;
@@ -176,6 +181,9 @@ class Session {
   std::vector<std::unique_ptr<Link>> lost_links_;  ///< One may be calling us.
   http::Loop::Timer burial_;
 };
+
+/// The fault of a server that breaks the protocol.
+inline Fault breach(std::string words) { return {decide::Reason::kUpstreamProtocol, std::move(words)}; }
 
 /// About how much memory a request with this text takes until it is answered.
 size_t footprint_of(std::string_view text);

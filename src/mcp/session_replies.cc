@@ -14,12 +14,9 @@ using jsonrpc::text_at;
 
 namespace {
 
-constexpr size_t kMaxListingPages = 100;
 constexpr size_t kMaxAsked = 64;
 constexpr size_t kMaxBacklog = 16;
 constexpr size_t kMaxBacklogBytes = 16384;
-
-Fault breach(std::string words) { return {Reason::kUpstreamProtocol, std::move(words)}; }
 
 uint64_t number_in(const Value* id) {
   return id != nullptr && id->is_int64() && id->get_int64() > 0 ? static_cast<uint64_t>(id->get_int64()) : 0;
@@ -76,48 +73,13 @@ void Session::hear_junk(const jsonrpc::Malformed& junk, uint64_t related) {
   if (related != 0) {
     if (own_ && own_->id == related) return fail_waiting(fault);
     if (!requests_.contains(related)) return;
-    link_->connection().abandon(related);
+    connection().abandon(related);
     return fail(related, fault);
   }
   // Nothing says which request it was meant for. But a banner, which many servers print as they start, is for none.
   const bool is_mid_call = std::ranges::any_of(
       requests_, [](const auto& entry) { return entry.second.permit && !entry.second.is("subscriptions/listen"); });
   if (is_mid_call || junk.past_limit || !junk.id.is_null()) lose_connection(fault);
-}
-
-void Session::hear_own_response(Message response) {
-  Object& result = response.body;
-  if (!own_->listing) {
-    if (response.kind == Message::Kind::kError || text_at(&result, "protocolVersion") != version_) {
-      return fail_waiting(breach("the server would not start the session again"));
-    }
-    own_.reset();
-    server_.check_identity(object_at(&result, "serverInfo"));
-    handshake_ = Handshake::kDone;
-    if (client_is_ready_) send({Message::Kind::kNotification, nullptr, "notifications/initialized", {}}, 0, false);
-    return;
-  }
-
-  const Array* tools = response.kind == Message::Kind::kResult ? jsonrpc::array_at(&result, "tools") : nullptr;
-  if (tools == nullptr) return fail_waiting(breach("the server would not list its tools"));
-  if (const Object* info = object_at(object_at(&result, "_meta"), kServerInfoKey)) server_.check_identity(info);
-  Listing& listing = *own_->listing;
-  for (const Value& entry : *tools) {
-    const Server::Tool* tool = server_.rules().listed(text_at(entry.if_object(), "name"));
-    if (tool == nullptr) continue;
-    const Server::Definition* definition = server_.recognise(entry);
-    // Of two entries with one name, either could be the one that runs.
-    if (const auto [place, is_new] = listing.tools.emplace(tool, definition); !is_new && place->second != definition)
-      place->second = nullptr;
-  }
-  const Value* cursor = result.if_contains("nextCursor");
-  if (cursor != nullptr && cursor->is_string()) {
-    if (++listing.pages == kMaxListingPages) return fail_waiting(breach("the server's list of tools does not end"));
-    return ask_server("tools/list", Object{{"cursor", *cursor}}, std::move(listing));
-  }
-  listing.finished = commons_.clock.uptime();
-  listing_ = std::move(listing);
-  own_.reset();
 }
 
 void Session::hear_response(uint64_t id, Request& request, Message response) {
@@ -157,55 +119,6 @@ void Session::hear_response(uint64_t id, Request& request, Message response) {
   response.id = request.client_id;
   const unsigned status = request.admitted.stateless ? status_of(response, request.is("server/discover")) : 200;
   finish(id, &response, {status}, {.outcome = outcome_of(response)});
-}
-
-// These results confer no label and are not on record, so they keep only what was pinned or what the protocol defines.
-std::optional<Fault> Session::rebuild_housekeeping(const Request& request, Object& result) {
-  Object fresh = request.is("tools/list") ? filter_tools(result) : caching_members(result);
-  if (Object* meta = object_at(&result, "_meta"); meta != nullptr && request.admitted.stateless) {
-    fresh["_meta"] = take_members(*meta, {kServerInfoKey, kSubscriptionKey});
-  }
-  if (request.is("initialize")) {
-    const std::string_view version = text_at(&result, "protocolVersion");
-    if (!is_session_version(version)) return breach("the server chose an unknown version of the protocol");
-    fresh["protocolVersion"] = version;
-    fresh["serverInfo"] = server_.check_identity(object_at(&result, "serverInfo"));
-    version_ = version;
-    handshake_ = Handshake::kDone;
-    if (client_is_ready_) send({Message::Kind::kNotification, nullptr, "notifications/initialized", {}}, 0, false);
-  } else if (request.is("server/discover")) {
-    Array& versions = fresh["supportedVersions"].emplace_array();
-    const Array* offered = jsonrpc::array_at(&result, "supportedVersions");
-    for (const Value& version : offered != nullptr ? *offered : Array()) {
-      if (version.is_string() &&
-          (version.get_string() == kStatelessVersion || is_session_version(version.get_string())))
-        versions.push_back(version);
-    }
-  }
-  if (request.is("initialize") || request.is("server/discover")) {
-    fresh["capabilities"] = server_capabilities(object_at(&result, "capabilities"), server_.policy().features);
-    const std::string_view instructions = text_at(&result, "instructions");
-    if (!instructions.empty() && server_.are_pinned_instructions(instructions)) fresh["instructions"] = instructions;
-  }
-  result = std::move(fresh);
-  return std::nullopt;
-}
-
-Object Session::filter_tools(Object& result) {
-  Object fresh = caching_members(result);
-  Array kept;
-  const Array none;
-  const Array* tools = jsonrpc::array_at(&result, "tools");
-  for (const Value& entry : tools != nullptr ? *tools : none) {
-    if (server_.recognise(entry) != nullptr && server_.rules().pinned(text_at(entry.if_object(), "name")))
-      kept.push_back(entry);
-  }
-  fresh["tools"] = std::move(kept);
-  if (const Value* cursor = result.if_contains("nextCursor"); cursor != nullptr && cursor->is_string()) {
-    server_.note_issued({"cursor", jsonrpc::write(*cursor)});
-    fresh["nextCursor"] = *cursor;
-  }
-  return fresh;
 }
 
 Session::Request* Session::sent_request(const Value* id) {

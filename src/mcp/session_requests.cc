@@ -91,7 +91,7 @@ std::optional<Refusal> Session::check_standing(Request& request) {
 }
 
 void Session::advance(uint64_t id, Request& request) {
-  if (link_->connection().unsent() > kMaxUnsent) return refuse(id, overload("The server is not reading its requests."));
+  if (connection().unsent() > kMaxUnsent) return refuse(id, overload("The server is not reading its requests."));
   if (request.tool != nullptr) return advance_call(id, request);
   if (request.is("initialize")) {
     if (is_initialized()) return refuse(id, malformed(jsonrpc::kInvalidRequest, "The session is initialized already."));
@@ -205,7 +205,7 @@ std::optional<Refusal> Session::accept(Message message) {
   last_used_ = commons_.clock.uptime();
   if (message.kind != Message::Kind::kNotification) return accept_response(std::move(message));
   const auto pass = [&] {
-    if (handshake_ == Handshake::kDone && link_->connection().unsent() <= kMaxUnsent) {
+    if (handshake_ == Handshake::kDone && connection().unsent() <= kMaxUnsent) {
       send({Message::Kind::kNotification, nullptr, message.method, {}}, 0, false);
     }
   };

@@ -3,13 +3,10 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "audit/record.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/wire.h"
-#include "credentials/placeholders.h"
 
 namespace sandboxctl::supervisor {
 namespace {
@@ -23,9 +20,7 @@ constexpr size_t kMaxPausedBytes = size_t{16} << 20;
 
 }  // namespace
 
-void keep_flags(const std::vector<std::string>& flags, const policy::Credentials& credentials,
-                const Environment& caller, Paused& record) {
-  const auto placeholders = credentials::make_placeholders(credentials).variables;
+void keep_flags(const std::vector<std::string>& flags, const Environment& caller, Paused& record) {
   for (const std::string& flag : flags) {
     const std::string name = flag.substr(0, flag.find('='));
     // A log is never written twice, and `resume` gives the other two itself.
@@ -33,7 +28,6 @@ void keep_flags(const std::vector<std::string>& flags, const policy::Credentials
     if (name == "--env") {
       const std::string entry = flag.substr(name.size() + 1);
       const std::string variable = entry.substr(0, entry.find('='));
-      if (std::ranges::count(placeholders, variable, &policy::Variable::name) > 0) continue;
       std::erase(record.variables, variable);  // The last one given counts.
       if (const auto own = caller.get(variable); own && entry == strf("{}={}", variable, *own)) {
         record.variables.push_back(variable);

@@ -3,7 +3,6 @@
 /// The records of paused sandboxes: one file each in the state directory's folder `paused`, named by the run's id.
 
 #include "base/state.h"
-#include "policy/policy.h"
 #include "supervisor/description.h"
 
 namespace sandboxctl::supervisor {
@@ -18,10 +17,8 @@ struct Paused {
 };
 
 /// Puts in the record those of `flags`, each "--name" or "--name=value", that a resumed run repeats. It leaves out
-/// approvals, and each value of --env that may be a secret: one that is the caller's own variable of that name, or
-/// that has the name of a credential's placeholder.
-void keep_flags(const std::vector<std::string>& flags, const policy::Credentials& credentials,
-                const Environment& caller, Paused& record);
+/// approvals, and the value of an --env that passes on a variable of the caller's, which may be a secret.
+void keep_flags(const std::vector<std::string>& flags, const Environment& caller, Paused& record);
 
 /// The record appears whole and synced, or not at all.
 Result<> write_paused(const StateDirectory& state, const Paused& record);

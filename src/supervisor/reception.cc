@@ -104,7 +104,7 @@ Result<> Reception::note_ending(const End& request) {
   }
   TRY(parts_.keep_workspace("paused-" + parts_.run.substr(0, 12)));
   Paused record{whole_description()};
-  keep_flags(attendance_.flags, parts_.request.policy.credentials, parts_.caller, record);
+  keep_flags(attendance_.flags, parts_.caller, record);
   record.directory = TRY(absolute_path("."));
   record.sandbox.since = now_in_seconds(parts_.clock);
   TRY(write_paused(parts_.state, record));

@@ -10,6 +10,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from image_kit import member, tar
 from sandbox_kit import grant
 
 from lab import allow, scaled, wait_until
@@ -183,6 +184,19 @@ def test_files_are_read_written_and_listed_with_no_program(lab):
     assert ([entry["type"] for entry in first["entries"]], first["next_offset"]) == (["directory"], 1)
     assert served.call("list_files", path="a", offset=1)["content"][0]["text"] == "file\t7\ttwo\\x0alines\n"
     assert served.run("ls")["exit_code"] == 126
+    served.close()
+
+
+@pytest.mark.once
+@pytest.mark.tiers
+def test_the_file_tools_work_in_an_image_that_has_no_program(lab):
+    lab.write("root.tar", tar(member("greeting", "hello")))
+    lab.sandboxctl("image", "import", "bare", "root.tar").check()
+    served = Served(lab, flags=["--image", "bare"])
+    assert served.get("read_file", path="/greeting") == {"content": "hello"}
+    served.get("write_file", path="note", content="")
+    assert [entry["name"] for entry in served.get("list_files")["entries"]] == ["note"]
+    assert served.run("true")["exit_code"] == 127
     served.close()
 
 

@@ -126,6 +126,19 @@ def test_a_project_is_resumed_with_the_sandboxes_changes_and_the_host_is_untouch
 
 
 @pytest.mark.once
+def test_a_pause_does_not_get_round_the_approval_of_a_save(lab, sandboxes):
+    run = sandboxes.detach(policy={"execution": {"require_approval_for": ["persistent_write"]}})
+    sandboxes.exec(run, "touch", "made").check()
+    assert "pending" in lab.sandboxctl("pause", run).check().stderr
+    refused = lab.sandboxctl("resume", run)
+    assert refused.status == 1 and "approvals approve" in refused.stderr
+    ask, = lab.sandboxctl("approvals", "list", "--json").json()
+    lab.sandboxctl("approvals", "approve", ask["id"]).check()
+    resume(lab, run)
+    assert sandboxes.exec(run, "ls").stdout == "made\n"
+
+
+@pytest.mark.once
 def test_kill_returns_once_the_workspace_is_saved_and_free(lab, sandboxes):
     run = sandboxes.detach(flags=["--workspace", "notes"])
     sandboxes.sh(run, "for n in $(seq 300); do echo $n >$n; done").check()

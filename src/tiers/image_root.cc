@@ -41,7 +41,8 @@ class ImageSurvey {
 
   /// `own` is the plan of the same sandbox with no files in its root.
   void make_way_for(const channel::ContainerPlan& own) {
-    for (const char* path : {"/proc", "/dev", "/sys"}) reserve(path);
+    // Without the hundreds of links in its certs, an image trusts what the host's view does, and starts sooner.
+    for (const char* path : {"/proc", "/dev", "/sys", "/etc/ssl/certs"}) reserve(path);
     const auto is_in_a_mount = [&](const std::string& path) {
       return std::ranges::any_of(
           own.mounts, [&](const channel::Mount& mount) { return path_beneath(path, mount.target).has_value(); });

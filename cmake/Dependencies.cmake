@@ -10,6 +10,7 @@ find_package(CLI11 REQUIRED)
 
 find_library(YAML_CPP_LIBRARY NAMES libyaml-cpp.a yaml-cpp REQUIRED)
 find_library(ZSTD_STATIC_LIBRARY NAMES libzstd.a zstd REQUIRED)
+find_library(ZLIB_STATIC_LIBRARY NAMES libz.a z REQUIRED)
 find_library(SECCOMP_LIBRARY seccomp REQUIRED)
 find_library(CARES_LIBRARY cares REQUIRED)
 find_library(NGHTTP2_LIBRARY nghttp2 REQUIRED)

@@ -29,6 +29,7 @@ void describe_run(CLI::App& app, RunCommand& run) {
   add_text(app, "--image", "NAME", run.image, "Use this imported image as the root, in place of the host's /usr");
   add_text(app, "--workspace", "NAME", run.workspace, "Restore this workspace, and save it at the end");
   add_text(app, "--project", "DIR", run.project, "Start with a copy of this folder as the workspace");
+  app.add_flag("--in-place", run.in_place, "Work on the project's folder itself, with no review")->needs("--project");
   add_list(app, "--input", "PATH[:INSIDE]", run.inputs, "Grant a file or folder, read-only");
   add_list(app, "--env", "NAME=VALUE", run.variables, "Set a variable inside");
   add_list(app, "--credential", "HOST=env:NAME|file:PATH", run.credentials,
@@ -200,7 +201,7 @@ void describe_workspace(CLI::App& group, std::list<WorkspaceCommand>& commands, 
       option->required(parameter.form == Parameter::kRequired);
       if (parameter.form != Parameter::kMany) continue;
       option->take_all();
-      if (option->get_positional()) option->expected(1, -1);
+      if (option->get_positional()) option->expected(1, -1)->allow_extra_args();
     }
   }
 }

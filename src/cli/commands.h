@@ -37,6 +37,7 @@ struct RunCommand {
   std::vector<std::string> ports;
   std::vector<std::string> allow_unenforced;
   std::vector<std::string> approve;
+  bool in_place = false;
   bool ask = false;
   bool relay = false;
   bool detach = false;

@@ -11,6 +11,7 @@
 #include "policy/flags.h"
 #include "policy/load.h"
 #include "supervisor/attendance.h"
+#include "supervisor/in_place.h"
 
 namespace sandboxctl::cli {
 namespace {
@@ -32,6 +33,11 @@ Result<supervisor::Request> request_for(const RunCommand& command, const Environ
   if (command.image) policy.sandbox.image = command.image;
   if (command.tier) TRY(policy::apply_tier_flag(policy, *command.tier));
   for (const std::string& input : command.inputs) TRY(policy::apply_input_flag(policy, input, caller));
+  if (command.in_place) {
+    TRY(supervisor::apply_in_place_flag(policy, *command.project));
+    request.project.reset();
+    request.in_place = true;
+  }
   for (const std::string& variable : command.variables) TRY(policy::apply_env_flag(policy, variable));
   for (const std::string& binding : command.credentials) TRY(policy::apply_credential_flag(policy, binding, caller));
   request.credential_flags = command.credentials;

@@ -5,6 +5,9 @@ namespace sandboxctl::cli {
 // Each is in the file of its name.
 WorkspaceVerb workspace_list_verb();
 WorkspaceVerb workspace_show_verb();
+WorkspaceVerb workspace_diff_verb();
+WorkspaceVerb workspace_apply_verb();
+WorkspaceVerb workspace_undo_verb();  // With apply.
 WorkspaceVerb workspace_export_verb();
 WorkspaceVerb workspace_fork_verb();
 WorkspaceVerb workspace_rollback_verb();
@@ -19,10 +22,10 @@ WorkspaceVerb workspace_clear_label_verb();
 
 std::vector<WorkspaceVerb> workspace_verbs() {
   return {
-      workspace_list_verb(),        workspace_show_verb(),    workspace_export_verb(), workspace_fork_verb(),
-      workspace_rollback_verb(),    workspace_recover_verb(), workspace_verify_verb(), workspace_rm_verb(),
-      workspace_gc_verb(),          workspace_bundle_verb(),  workspace_import_verb(), workspace_trust_verb(),
-      workspace_clear_label_verb(),
+      workspace_list_verb(),    workspace_show_verb(),   workspace_diff_verb(),  workspace_apply_verb(),
+      workspace_undo_verb(),    workspace_export_verb(), workspace_fork_verb(),  workspace_rollback_verb(),
+      workspace_recover_verb(), workspace_verify_verb(), workspace_rm_verb(),    workspace_gc_verb(),
+      workspace_bundle_verb(),  workspace_import_verb(), workspace_trust_verb(), workspace_clear_label_verb(),
   };
 }
 

@@ -1,16 +1,10 @@
 #include "supervisor/git_home.h"
 
-#include <unistd.h>
-
-#include <algorithm>
-#include <array>
-
 #include "base/beneath.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "channel/traced_path.h"
-#include "workspace/copy.h"
 
 namespace sandboxctl::supervisor {
 namespace {
@@ -38,26 +32,8 @@ bool has_worktree(const channel::HostTree& repository, const std::string& projec
   return false;
 }
 
-/// Patterns for all in a worktree's repository that it does not share: what belongs to other worktrees, and whatever
-/// else lies in that folder.
-Result<std::vector<std::string>> unshared_in(const channel::HostTree& repository) {
-  constexpr std::array kShared = {"objects", "refs", "packed-refs", "reftable", "config",  "description", "info",
-                                  "hooks",   "logs", "shallow",     "branches", "remotes", "rr-cache",    "lfs"};
-  std::vector<std::string> patterns{"/logs/HEAD"};
-  for (const DirectoryEntry& entry : TRY(list_directory(TRY(channel::reopen(repository)).get()))) {
-    if (std::ranges::count(kShared, entry.name) == 0) patterns.push_back("/" + escape_glob(entry.name));
-  }
-  return patterns;
-}
-
 bool is_repository(const channel::HostTree& folder) {
   return read_git_file(folder, "HEAD") && channel::trace_path(join_path(folder.path, "objects"));
-}
-
-Result<> copy_git_part(const channel::HostTree& from, int to, const Globs& denied, std::vector<std::string> left_out) {
-  for (std::string& pattern : denied.remainders("/")) left_out.push_back(std::move(pattern));
-  TRY(workspace::copy_folder(TRY(channel::reopen(from)).get(), to, Globs(left_out)));
-  return {};
 }
 
 }  // namespace
@@ -79,23 +55,6 @@ Result<std::optional<GitHome>> find_git_home(const channel::HostTree& project) {
   }
   if (is_repository(target) && has_worktree(target, project.path)) return GitHome{target};
   return fail(strf("its .git points to {}, which does not point back", target.path));
-}
-
-Result<> copy_git_home(const GitHome& home, int workspace, const Globs& denied) {
-  TRY(sys(unlinkat(workspace, ".git", 0), "replace .git"));
-  TRY(make_folders_beneath(workspace, ".git"));
-  const Fd folder = TRY(open_beneath(workspace, ".git", O_RDONLY | O_DIRECTORY));
-  if (home.own) {
-    TRY(copy_git_part(home.shared, folder.get(), denied, TRY(unshared_in(home.shared))));
-    // Without what makes it a linked worktree.
-    TRY(copy_git_part(*home.own, folder.get(), denied,
-                      {"/gitdir", "/commondir", "/locked", "/logs", "/refs", "/info"}));
-  } else {
-    TRY(copy_git_part(home.shared, folder.get(), denied, {"/worktrees"}));
-  }
-  // The last value of a setting is the one that counts.
-  const Fd config = TRY(open_beneath(folder.get(), "config", O_WRONLY | O_APPEND | O_CREAT, 0644));
-  return write_all(config.get(), "\n[core]\n\tbare = false\n\tworktree = ..\n");
 }
 
 }  // namespace sandboxctl::supervisor

@@ -18,7 +18,4 @@ struct GitHome {
 /// another repository of the operator's, so it is an error unless the repository points back at the project.
 Result<std::optional<GitHome>> find_git_home(const channel::HostTree& project);
 
-/// Replaces the `.git` file in a project's copy with an ordinary repository, less what `denied` matches in it.
-Result<> copy_git_home(const GitHome& home, int workspace, const Globs& denied);
-
 }  // namespace sandboxctl::supervisor

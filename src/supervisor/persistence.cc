@@ -37,6 +37,7 @@ Result<std::optional<std::string>> workspace_name_for(const Request& request) {
   const policy::Policy& policy = request.policy;
   if (request.surveys_servers) return std::nullopt;
   if (request.workspace) return request.workspace;
+  if (request.in_place) return std::nullopt;
   if (!request.project) return policy.persistence.persistent ? std::optional(policy.sandbox.name) : std::nullopt;
   const auto traced = channel::trace_path(*request.project);
   if (!traced) return fail_within("--project", traced.error(), "name a folder");
@@ -95,8 +96,13 @@ Result<decide::KeptWorkspace> Persistence::admit(tiers::Spec& spec, const FileVi
   plan_.possible_labels = policy::conferred_labels(policy_);
   if (!kept_) return decide::KeptWorkspace();
 
-  std::ignore = own;
+  const auto taken =
+      take_project_in(*kept_, plan_.workspace.for_save(), view, own, policy_.sandbox.workspace, plan_.run);
+  // Damage is for the restore to refuse, on record.
+  if (!taken && taken.error().errnum != EBADMSG) return Failure(taken.error());
   admitted_ = TRY(admit_restore(*kept_, plan_, policy_, log, clock_));
+  if (!taken) return Failure(workspace::offer_last_good(*kept_, taken.error()));
+  for (const std::string& line : *taken) tell(line);
   const std::vector<std::string>& held = admitted_.for_broker.labels;
   add_labels(plan_.possible_labels, held);
   for (const std::string& line : admitted_.notes) tell(line);
@@ -134,9 +140,10 @@ Result<> Persistence::fill(channel::OwnFolder which, Fd folder, const FileView& 
   }
   TRY(restore(trees.workspace, fd,
               {.selection = plan_.workspace.for_restore(), .owner = sandbox_id, .cache = &cache_}));
-  if (!view.project || admitted_.head) return {};
+  if (!view.project) return {};
   const auto copy = [&]() -> Result<> {
-    for (const std::string& line : TRY(copy_project(view, policy_.sandbox.workspace, fd))) tell(line);
+    const auto notes = TRY(copy_unsaved_project(view, plan_.workspace.for_save(), policy_.sandbox.workspace, fd));
+    for (const std::string& line : notes) tell(line);
     return {};
   };
   return sandbox_id ? confine::make_files_as(*sandbox_id, copy) : copy();
@@ -168,7 +175,7 @@ Result<> Persistence::take_checkpoint(const std::atomic<bool>& stopping) {
 
 Result<> Persistence::keep_as(const std::string& name) {
   const std::lock_guard guard(mutex_);
-  if (kept_) return {};
+  if (kept_ || request_.in_place) return {};
   TRY(lock(name));
   admitted_.head = TRY(kept_->at(workspace::kHead));
   return protect();
@@ -244,6 +251,7 @@ void Persistence::save(const Result<>& fetched, const decide::Summary* account, 
     if (!saved) outcome.errors.push_back(leave_for_recovery(saved.error()));
     outcome.save = saved.value_or(Save::kFailed);
     outcome.workspace = kept_->name();
+    if (request_.project && outcome.save == Save::kSaved) outcome.notes.push_back(project_exit_note(*kept_));
     const bool is_lost = outcome.save == Save::kFailed || outcome.save == Save::kRefused;
     if (is_lost && outcome.status == 0) outcome.status = kStatusSaveFailed;
   }

@@ -13,6 +13,7 @@
 #include "supervisor/behaviour.h"
 #include "supervisor/files.h"
 #include "supervisor/furnishing.h"
+#include "supervisor/in_place.h"
 #include "supervisor/minter_process.h"
 #include "supervisor/monitor.h"
 #include "supervisor/network.h"
@@ -161,6 +162,7 @@ class Run {
     trust_ = TRY(certificates::load_trust(state_, clock_));
     const OwnFiles own = own_files();
     view_ = TRY(resolve_files(policy_, request_.project, own));
+    if (request_.in_place) TRY(in_place_.protect(policy_, own, caller_, view_));
     outcome_.notes = view_.notes;
     Furnishing made = furnish(policy_, view_.files, trust_, caller_, terminal_ != nullptr, image_);
     environment_ = std::move(made.environment);
@@ -245,6 +247,7 @@ class Run {
     std::ranges::copy(outcome_.denials.budgets_hit, std::back_inserter(outcome_.limits));
 
     sandbox_->await_death();
+    std::ranges::move(in_place_.notes_at_exit(), std::back_inserter(outcome_.notes));
     const bool ended_in_order = watched && watched->ended && finished && !finished->error;
     persistence_.save(fetched, ended_in_order ? &outcome_.denials : nullptr, *log_, outcome_);
 
@@ -323,6 +326,7 @@ class Run {
   Fd inits_channel_;
   certificates::Trust trust_;
   FileView view_;
+  InPlaceRun in_place_;
   Environment environment_;
   Outcome outcome_;
 };

@@ -51,66 +51,80 @@ class Copier {
  public:
   explicit Copier(int root) : root_(root) {}
 
-  Result<> copy_entries(int from, int to, const Globs& left_out, int depth) {
+  Result<CopyReport> copy(int from, const Globs& left_out, const Selection& restored) {
+    if (const auto copied = copy_entries(from, root_, left_out, restored.settled(), 0); !copied) {
+      return fail_within(at_.empty() ? "." : at_, copied.error());
+    }
+    return report_;
+  }
+
+ private:
+  Result<> copy_entries(int from, int to, const Globs& left_out, const Selection& restored, int depth) {
+    if (restored.selected() && restored.discard.exhausted() && restored.untouched.exhausted()) return {};
     if (depth > kMaxCopyDepth) return fail(strf("it lies more than {} folders deep", kMaxCopyDepth));
     const std::string folder = at_;
     for (const DirectoryEntry& entry : TRY(list_directory(from))) {
       const Globs inner = left_out.enter(entry.name);
-      if (inner.matched() && entry.type != S_IFLNK) continue;
+      const Selection here = restored.enter(entry.name);
+      if ((inner.matched() && entry.type != S_IFLNK) || (here.selected() && entry.type != S_IFDIR)) continue;
       at_ = join_path(folder, entry.name);
-      const auto copied = copy_entry(from, to, entry, inner, depth);
-      if (!copied && copied.error().errnum != ENOENT) return copied;  // ENOENT: removed since it was listed.
+      const auto copied = entry.type == S_IFDIR ? copy_subfolder(from, to, entry.name, inner, here, depth)
+                                                : copy_entry(from, to, entry);
+      // It is gone since it was listed, or the restored part has something else, or nothing, in its place.
+      const int errnum = copied ? ENOENT : copied.error().errnum;
+      if (errnum != ENOENT && errnum != EEXIST && errnum != ELOOP && errnum != ENOTDIR) return copied;
     }
     at_ = folder;
     return {};
   }
 
-  const std::string& at() const { return at_; }
-  CopyReport report;
+  Result<> copy_subfolder(int from, int to, const std::string& name, const Globs& left_out, const Selection& restored,
+                          int depth) {
+    const auto source = open_beneath(from, name, O_RDONLY | O_DIRECTORY);
+    if (!source) return restored.selected() ? Result<>() : Failure(source.error());
+    const bool is_new = !restored.selected() && mkdirat(to, name.c_str(), 0700) == 0;
+    if (!is_new && !restored.selected() && errno != EEXIST) return fail_errno(errno, "make the folder");
+    const auto copy = open_beneath(to, name, O_RDONLY | O_DIRECTORY);
+    if (!copy) return copy.error().errnum == EACCES ? Result<>() : Failure(copy.error());
+    const struct stat status = TRY(stat_of(is_new ? source->get() : copy->get()));
+    if ((status.st_mode & 0700) != 0700) TRY(sys(fchmod(copy->get(), 0700), "open the folder"));
+    TRY(copy_entries(source->get(), copy->get(), left_out, restored, depth + 1));
+    return copy_attributes(copy->get(), status);
+  }
 
- private:
-  Result<> copy_entry(int from, int to, const DirectoryEntry& entry, const Globs& left_out, int depth) {
+  Result<> copy_entry(int from, int to, const DirectoryEntry& entry) {
     if (entry.type == S_IFLNK) return copy_link(from, to, entry.name);
-    if (entry.type != S_IFREG && entry.type != S_IFDIR) {
-      ++report.special_files;
+    if (entry.type != S_IFREG) {
+      ++report_.special_files;
       return {};
     }
     const Fd source = TRY(open_beneath(from, entry.name, O_RDONLY));
     const struct stat status = TRY(stat_of(source.get()));
-    if ((status.st_mode & S_IFMT) != entry.type) return fail("it changed while it was being copied");
-
-    Fd copy;
-    if (entry.type == S_IFDIR) {
-      TRY(sys(mkdirat(to, entry.name.c_str(), 0700), "make the folder"));
-      copy = TRY(open_beneath(to, entry.name, O_RDONLY | O_DIRECTORY));
-      TRY(copy_entries(source.get(), copy.get(), left_out, depth + 1));
-    } else if (status.st_nlink > 1 && link_to_earlier_copy(status, to, entry.name)) {
-      return {};
-    } else {
-      copy = TRY(open_beneath(to, entry.name, O_WRONLY | O_CREAT | O_EXCL, 0600));
-      TRY(copy_content(source.get(), copy.get(), status));
-    }
+    if (!S_ISREG(status.st_mode)) return fail("it changed while it was being copied");
+    if (status.st_nlink > 1 && link_to_earlier_copy(status, to, entry.name)) return {};
+    const Fd copy = TRY(open_beneath(to, entry.name, O_WRONLY | O_CREAT | O_EXCL, 0600));
+    if (status.st_nlink > 1) copies_.try_emplace({status.st_dev, status.st_ino}, at_);
+    TRY(copy_content(source.get(), copy.get(), status));
     return copy_attributes(copy.get(), status);
   }
 
   bool link_to_earlier_copy(const struct stat& status, int to, const std::string& name) {
-    const auto [first, is_new] = copies_.try_emplace({status.st_dev, status.st_ino}, at_);
-    return !is_new && linkat(root_, ("./" + first->second).c_str(), to, name.c_str(), 0) == 0;
+    const auto first = copies_.find({status.st_dev, status.st_ino});
+    return first != copies_.end() && linkat(root_, ("./" + first->second).c_str(), to, name.c_str(), 0) == 0;
   }
 
   int root_;
+  CopyReport report_;
   std::map<std::pair<dev_t, ino_t>, std::string> copies_;  // Of the files that have several names.
   std::string at_;                                         // What is being copied, for an error.
 };
 
 }  // namespace
 
-Result<CopyReport> copy_folder(int from, int to, const Globs& left_out) {
-  Copier copier(to);
-  if (const auto copied = copier.copy_entries(from, to, left_out, 0); !copied) {
-    return fail_within(copier.at().empty() ? "." : copier.at(), copied.error());
-  }
-  return copier.report;
+Result<CopyReport> copy_folder(int from, int to, const Globs& left_out, const Selection& restored) {
+  return Copier(to).copy(from, left_out, restored);
 }
+
+Result<> copy_file(int from, int to) { return copy_content(from, to, TRY(stat_of(from))); }
 
 }  // namespace sandboxctl::workspace

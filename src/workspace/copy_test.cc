@@ -54,8 +54,19 @@ TEST_F(Copy, LinksStayLinksAndADecoyStaysUnread) {
 TEST_F(Copy, DoesNotWriteThroughALinkInTheTarget) {
   tree_.write("from/name", "new");
   tree_.link("to/name", tree_.write("decoy", "decoy"));
-  EXPECT_FALSE(copy());
+  tree_.write("from/folder/name", "new");
+  tree_.link("to/folder", tree_.folder("outside"));
+  must(copy());
   EXPECT_EQ(tree_.read("decoy"), "decoy");
+  EXPECT_EQ(tree_.list("outside"), Strings{});
+}
+
+TEST_F(Copy, FillsInAroundWhatWasRestored) {
+  for (const char* name : {"top", "a/kept/removed", "a/kept/cache", "a/other"}) tree_.write(strf("from/{}", name), "");
+  tree_.write("to/a/kept/new", "");
+  must(copy_folder(tree_.open("from").get(), tree_.open("to").get(), Globs(),
+                   {.keep = Globs(Strings{"a/kept"}), .discard = Globs(Strings{"**/cache"})}));
+  EXPECT_EQ(tree_.list("to"), (Strings{"a", "a/kept", "a/kept/cache", "a/kept/new", "a/other", "top"}));
 }
 
 TEST_F(Copy, CountsAFifoAndDoesNotWaitOnIt) {

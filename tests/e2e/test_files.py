@@ -143,7 +143,6 @@ def test_the_project_is_a_copy_and_its_folder_is_never_touched(lab):
     assert tree_of(real) == before
     result = run.finish("\n").check()
     assert result.stderr.count("No such file") == 3 and "left out of the project's copy: 1" in result.stderr
-    assert "changes to the copy of the project were not kept" in result.stderr
     assert tree_of(real) == before
 
 

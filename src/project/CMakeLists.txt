@@ -1,0 +1,1 @@
+sandboxctl_library(project workspace OpenSSL::Crypto ${ZLIB_STATIC_LIBRARY})

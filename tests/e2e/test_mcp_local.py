@@ -14,6 +14,7 @@ DATA = {"path": "/data", "source": "data"}
 
 
 @pytest.mark.core
+@pytest.mark.tiers("gvisor")
 @pytest.mark.parametrize("workspace", [{}, {"max_bytes": 1 << 20}], ids=["folder", "tmpfs"])
 def test_a_server_has_the_agents_files_and_nothing_else_of_the_agents(lab, workspace):
     api = lab.mock("api.test")
@@ -54,6 +55,7 @@ def test_a_server_has_the_agents_files_and_nothing_else_of_the_agents(lab, works
         assert {record.get("sandbox.principal") for record in result.decisions(action, "deny")} == {"mcp:probe"}
 
 
+@pytest.mark.tiers("gvisor")
 def test_an_entry_narrows_a_servers_files(lab):
     lab.write("data/open", "open")
     lab.write("data/private", "private")
@@ -135,6 +137,7 @@ def test_a_servers_routes_are_its_own_and_its_budget_is_the_runs(lab):
 
 
 @pytest.mark.core
+@pytest.mark.tiers("gvisor")
 @pytest.mark.parametrize("reader", ["server", "agent"])
 def test_a_labelled_read_by_a_server_or_the_agent_closes_the_others_routes(lab, reader):
     public, trusted = lab.mock("public.test", tls=False), lab.mock("trusted.test", tls=False)

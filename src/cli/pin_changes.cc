@@ -1,10 +1,9 @@
 #include "cli/pin_changes.h"
 
-#include <algorithm>
 #include <map>
 
-#include "base/text.h"
 #include "jsonrpc/json.h"
+#include "project/line_diff.h"
 
 namespace sandboxctl::cli {
 namespace {
@@ -15,21 +14,6 @@ using PinTexts = std::map<std::pair<std::string, std::string>, std::string>;
 std::string indented_lines(const jsonrpc::Value& value) {
   std::string text = jsonrpc::indented(value);
   return text.ends_with('\n') ? text : text + '\n';
-}
-
-/// All from the first line that differs to the last.
-std::string differing_lines(std::string_view before, std::string_view after) {
-  auto old_lines = split(before, '\n');
-  auto new_lines = split(after, '\n');
-  while (!old_lines.empty() && !new_lines.empty() && old_lines.back() == new_lines.back()) {
-    old_lines.pop_back();
-    new_lines.pop_back();
-  }
-  auto [old_line, new_line] = std::ranges::mismatch(old_lines, new_lines);
-  std::string text;
-  for (; old_line != old_lines.end(); ++old_line) text += strf("-{}\n", *old_line);
-  for (; new_line != new_lines.end(); ++new_line) text += strf("+{}\n", *new_line);
-  return text;
 }
 
 PinTexts texts_of_pins(const std::vector<policy::LockedServer>& servers) {
@@ -62,11 +46,11 @@ std::vector<PinChange> changes_between(const std::vector<policy::LockedServer>& 
   for (const auto& [key, text] : all) {
     const auto old_text = old_texts.find(key);
     if (old_text == old_texts.end()) {
-      changes.push_back({key.first, key.second, "added", differing_lines("", text)});
+      changes.push_back({key.first, key.second, "added", project::diff_lines("", text).hunks});
     } else if (!new_texts.contains(key)) {
-      changes.push_back({key.first, key.second, "removed", differing_lines(text, "")});
+      changes.push_back({key.first, key.second, "removed", project::diff_lines(text, "").hunks});
     } else if (old_text->second != text) {
-      changes.push_back({key.first, key.second, "changed", differing_lines(old_text->second, text)});
+      changes.push_back({key.first, key.second, "changed", project::diff_lines(old_text->second, text).hunks});
     }
   }
   return changes;

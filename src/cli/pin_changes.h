@@ -9,7 +9,7 @@ struct PinChange {
   std::string server;
   std::string tool;    ///< Empty for the server's build and its own words.
   std::string change;  ///< "added", "changed" or "removed".
-  std::string diff;    ///< The old lines after "-", and the new ones after "+".
+  std::string diff;    ///< Unified.
 };
 
 std::vector<PinChange> changes_between(const std::vector<policy::LockedServer>& before,

@@ -84,7 +84,8 @@ std::optional<std::string> mcp_launcher(std::string_view program, std::span<cons
     }
     if (runs && names_a_server(word.starts_with("npm:") ? word.substr(4) : word)) return word.substr(0, 200);
     // Which options take a value is not known, so the word after one may be that value.
-    const bool may_be_a_value = arguments[i - 1].starts_with('-') && !arguments[i - 1].contains('=');
+    const std::string& before = arguments[i - 1];
+    const bool may_be_a_value = before.starts_with('-') && !before.contains('=') && !(takes_code && before == "-m");
     const std::string next = plain_name(word);
     if (runs && (runs_its_operand(next) || is_word_in(next, "npm pnpm yarn uv pipx mcp fastmcp codex claude"))) {
       tool = next;

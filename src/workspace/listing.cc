@@ -11,6 +11,7 @@ namespace {
 
 // Some file systems count NAME_MAX in characters, of up to four bytes.
 constexpr size_t kLongestEntryName = size_t{4} * NAME_MAX;
+constexpr size_t kUsualEntryBytes = 56;
 
 bool is_sound(const Entry& entry, const Entry* before) {
   const std::string& name = entry.name;
@@ -93,13 +94,13 @@ Result<std::string> encode_listing(std::span<const Entry> entries) {
 
 Result<std::vector<Entry>> decode_listing(std::string_view bytes) {
   std::vector<Entry> entries;
+  entries.reserve(std::min<size_t>(bytes.size() / kUsualEntryBytes + 1, 4096));
   while (!bytes.empty()) {
-    Entry entry;
-    if (entries.size() == kMaxEntries || !take_entry(bytes, entry) ||
-        !is_sound(entry, entries.empty() ? nullptr : &entries.back())) {
+    Entry& entry = entries.emplace_back();
+    if (entries.size() > kMaxEntries || !take_entry(bytes, entry) ||
+        !is_sound(entry, entries.size() == 1 ? nullptr : &entry - 1)) {
       return damaged("the folder's listing is malformed");
     }
-    entries.push_back(std::move(entry));
   }
   return entries;
 }

@@ -105,8 +105,7 @@ Result<Snapshot> roll_back(const Workspace& workspace, const std::optional<std::
   const Fd lock = TRY(lock_for(workspace, "rollback"));
   const Pin pin = TRY(workspace.place()->pin());
   if (!force) TRY(refuse_to_lose_work(workspace));
-  const Snapshot chosen =
-      TRY(target ? workspace.find(*target) : workspace.snapshot(TRY(snapshot_before_head(workspace))));
+  Snapshot chosen = TRY(target ? workspace.find(*target) : workspace.snapshot(TRY(snapshot_before_head(workspace))));
   TRY(check_snapshot(workspace, chosen));
   TRY(edit_state(workspace, true, [&](State& state) {
     const auto head = state.ref(kHead);

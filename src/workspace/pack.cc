@@ -15,6 +15,7 @@ namespace {
 
 constexpr size_t kWriteBlock = size_t{1} << 20;
 constexpr size_t kSmallIndexRows = 1024;
+constexpr int kGuesses = 8;
 
 std::string stamp_text(const struct stat& status) {
   return strf("{} {} {}.{} {}.{}\n", status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec,
@@ -69,8 +70,27 @@ Pack::~Pack() {
 }
 
 const PackRow* Pack::find(const Digest& id) const {
-  const auto found = std::ranges::lower_bound(rows, id.bytes(), {}, id_of);
-  return found != rows.end() && found->head.id == id ? &*found : nullptr;
+  // Hashes are spread evenly, so an id's value says about where it is. That takes fewer looks than halving, and each
+  // is a cache miss. Halving then finishes, which bounds the work on ids that were chosen to cluster.
+  const auto position_of = [&](const Digest& digest) {
+    return static_cast<double>(std::byteswap(uint64_t{DigestHash()(digest)})) * 0x1p-64 *
+           static_cast<double>(rows.size());
+  };
+  size_t low = 0;
+  size_t high = rows.size();
+  const double wanted = position_of(id);
+  double guess = wanted;
+  for (int look = 0; look < kGuesses && low < high; ++look) {
+    const size_t at = std::clamp(static_cast<size_t>(std::max(guess, 0.0)), low, high - 1);
+    const int order = id.bytes().compare(id_of(rows[at]));
+    if (order == 0) return &rows[at];
+    if (order < 0) high = at;
+    if (order > 0) low = at + 1;
+    guess = static_cast<double>(at) + wanted - position_of(rows[at].head.id);
+  }
+  const auto rest = rows.subspan(low, high - low);
+  const auto found = std::ranges::lower_bound(rest, id.bytes(), {}, id_of);
+  return found != rest.end() && found->head.id == id ? &*found : nullptr;
 }
 
 PackWriter::~PackWriter() {

@@ -41,7 +41,7 @@ class Pack {
   Pack(const Pack&) = delete;
   ~Pack();
 
-  /// By binary search, so only for a pack that is known to be whole.
+  /// It relies on the order of the rows, so it is only for a pack that is known to be whole.
   const PackRow* find(const Digest& id) const;
 
   std::string name;

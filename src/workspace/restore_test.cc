@@ -122,7 +122,7 @@ TEST(Restore, FindsChunksInALargeIndex) {
   for (int i = 0; i < 5000; ++i) contents.push_back(must(writer.add_bytes(std::to_string(i))));
   must(writer.finish());
   const Reader reader = must(Reader::open(bench.workspace));
-  for (size_t i = 0; i < 5000; i += 49) EXPECT_EQ(must(reader.read(contents[i], 10)), std::to_string(i));
+  for (size_t i = 0; i < 5000; ++i) EXPECT_EQ(must(reader.read(contents[i], 10)), std::to_string(i));
   EXPECT_EQ(errnum_of(reader.read({1, {{0, 1, digest_of("x")}}}, 10)), EBADMSG);
 }
 

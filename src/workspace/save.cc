@@ -97,7 +97,7 @@ class Assembly {
 
 Result<> count_changes(const Reader& reader, const Entry& before, const Entry& after, const std::string& prefix,
                        SaveReport& report) {
-  const auto counted = reader.diff(before, after, [&](const Change& change) -> Result<> {
+  auto counted = reader.diff(before, after, [&](const Change& change) -> Result<> {
     const bool on_both_sides = change.before != nullptr && change.after != nullptr;
     const Entry& entry = change.after != nullptr ? *change.after : *change.before;
     const bool folder = entry.kind == Kind::kFolder;

@@ -116,13 +116,14 @@ def test_a_resume_that_is_refused_leaves_the_sandbox_paused(lab, sandboxes):
 
 
 @pytest.mark.once
-def test_a_project_is_resumed_with_the_sandboxes_changes_and_the_host_is_untouched(lab, sandboxes):
+@pytest.mark.parametrize("flags, on_the_host", [([], "host\n"), (["--in-place"], "inside\n")], ids=["copy", "in-place"])
+def test_a_project_is_resumed_with_the_sandboxes_changes(lab, sandboxes, flags, on_the_host):
     original = lab.write("project/file", "host\n")
-    run = sandboxes.detach(flags=["--project", "project"])
+    run = sandboxes.detach(flags=["--project", "project", *flags])
     sandboxes.sh(run, "echo inside >file").check()
     lab.sandboxctl("pause", run).check()
     resume(lab, run)
-    assert sandboxes.exec(run, "cat", "file").check().stdout == "inside\n" and original.read_text() == "host\n"
+    assert sandboxes.exec(run, "cat", "file").check().stdout == "inside\n" and original.read_text() == on_the_host
 
 
 @pytest.mark.once

@@ -24,9 +24,11 @@ inline constexpr std::string_view kGvisorInitFolder = "/sys";
 inline constexpr std::string_view kGvisorInit = "/sys/sandboxctl-init";
 inline constexpr std::string_view kGvisorMask = "/sys/mask";  ///< An empty file that nobody may open.
 
-/// gVisor makes /proc and /dev itself, so no mount or watch of the host's reaches into them.
+/// gVisor makes /proc and /dev itself, so no mount or watch of the host's reaches into them. And it needs init's
+/// folder until init runs.
 inline bool is_gvisors_own(std::string_view path) {
-  return (path_beneath(path, "/proc") || path_beneath(path, "/dev")) && !path_beneath(path, "/dev/shm");
+  if (path_beneath(path, "/dev/shm")) return false;
+  return path_beneath(path, "/proc") || path_beneath(path, "/dev") || path_beneath(path, kGvisorInitFolder);
 }
 
 /// A mount whose files gVisor must not cache, since others may change them or are to see its changes.

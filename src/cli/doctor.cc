@@ -98,9 +98,9 @@ Finding check_gvisor(const Trials& trials, const Environment& caller, const Stat
   if (!runsc) return {"gvisor", Finding::Grade::kAdvice, runsc.error().message, runsc.error().remedy};
   policy::Policy policy;
   policy.sandbox.tier = policy::Tier::kGvisor;
-  return finding_of("gvisor", trials.attempt(policy,
-                                             "grep -q '^TracerPid:.1$' /proc/self/status && ! touch /usr/x && touch /tmp/x",
-                                             strf("a sandbox ran under {}", *runsc)));
+  return finding_of(
+      "gvisor", trials.attempt(policy, "grep -q '^TracerPid:.1$' /proc/self/status && ! touch /usr/x && touch /tmp/x",
+                               strf("a sandbox ran under {}", *runsc)));
 }
 
 Result<> try_sandboxes(const StateDirectory& state, const Context& context, std::vector<Finding>& findings) {

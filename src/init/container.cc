@@ -133,9 +133,10 @@ Result<Surroundings> set_up_container(Link& supervisor) {
   TRY(apply_filters(plan));
   Fd execs = TRY(confine::gate_execs());
 
-  return Surroundings{std::move(sockets), {std::move(rights), plan.limits, blueprint.open_files, std::move(task_rights)},
-                      plan.workspace,     plan.transfer,
-                      std::move(execs),   std::move(labels)};
+  return Surroundings{
+      std::move(sockets), {std::move(rights), plan.limits, blueprint.open_files, std::move(task_rights)},
+      plan.workspace,     plan.transfer,
+      std::move(execs),   std::move(labels)};
 }
 
 }  // namespace sandboxctl::init

@@ -35,15 +35,18 @@ Result<> mask_matches_in(const std::string& folder, const Globs& globs) {
     const auto entries = TRY(list_directory(TRY(open_at(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY)).get()));
     std::ranges::transform(entries, std::back_inserter(names), &DirectoryEntry::name);
   }
+  std::ranges::sort(names);  // The folder that holds the mask comes last.
   for (const std::string& name : names) {
     const Globs inner = globs.enter(name);
     const std::string path = join_path(folder, name);
     struct stat status{};
     if (path == "/proc/1" || lstat(path.c_str(), &status) < 0 || S_ISLNK(status.st_mode)) continue;
     if (S_ISDIR(status.st_mode)) {
-      if (inner.matched() || !inner.exhausted()) TRY(inner.matched() ? cover_folder(path) : mask_matches_in(path, inner));
+      if (inner.matched() || !inner.exhausted())
+        TRY(inner.matched() ? cover_folder(path) : mask_matches_in(path, inner));
     } else if (inner.matched()) {
-      TRY(sys(mount(std::string(channel::kGvisorMask).c_str(), path.c_str(), nullptr, MS_BIND, nullptr), "mask {}", path));
+      TRY(sys(mount(std::string(channel::kGvisorMask).c_str(), path.c_str(), nullptr, MS_BIND, nullptr), "mask {}",
+              path));
     }
   }
   return {};

@@ -24,10 +24,10 @@ constexpr uint32_t kFirstLandingOffset = 4;
 /// gVisor takes only the first request of a datagram.
 Result<> add_address(int netlink, int interface, const names::IpAddress& address, uint8_t prefix_length) {
   NetlinkBatch request;
-  request.begin(RTM_NEWADDR, NLM_F_CREATE,
-                bytes_of(ifaddrmsg{.ifa_family = AF_INET,
-                                   .ifa_prefixlen = prefix_length,
-                                   .ifa_index = static_cast<uint32_t>(interface)}));
+  request.begin(
+      RTM_NEWADDR, NLM_F_CREATE,
+      bytes_of(ifaddrmsg{
+          .ifa_family = AF_INET, .ifa_prefixlen = prefix_length, .ifa_index = static_cast<uint32_t>(interface)}));
   request.put(IFA_LOCAL, address.bytes());
   return request.send(netlink, "add an address");
 }
@@ -79,7 +79,8 @@ Result<CaptureSockets> set_up_gvisor_network(const channel::NetworkPlan& plan) {
   constexpr uint32_t kLandings = names::SyntheticRange::kFirstName - 1 - kFirstLandingOffset;
   uint32_t count = 0;
   for (const uint16_t port : plan.ports) {
-    redirects.push_back({IPPROTO_TCP, range.at(0), 16, port, {{range.at(kFirstLandingOffset + count++ % kLandings), tcp}}});
+    redirects.push_back(
+        {IPPROTO_TCP, range.at(0), 16, port, {{range.at(kFirstLandingOffset + count++ % kLandings), tcp}}});
   }
   TRY(install_redirects(redirects));
   sockets.refusals = TRY(open_dead_end(netlink.get(), sockets.resolver.get(), range.at(kTunnelOffset)));

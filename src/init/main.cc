@@ -5,12 +5,12 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "guest/modes.h"
 #include "channel/gvisor_plan.h"
+#include "guest/modes.h"
 #include "init/container.h"
-#include "init/mcp_relay.h"
 #include "init/gvisor.h"
 #include "init/gvisor_host.h"
+#include "init/mcp_relay.h"
 
 int main(int argc, char** argv) {
   using namespace sandboxctl;

@@ -9,9 +9,9 @@ inline constexpr int kLoopback = 1;
 
 /// Where the workload's traffic arrives. All are non-blocking.
 struct CaptureSockets {
-  Fd listener;  ///< TCP connections to the gateway.
-  Fd resolver;  ///< DNS over UDP.
-  Fd refusals;  ///< The kernel's reports of packets that were sent anywhere else.
+  Fd listener;                        ///< TCP connections to the gateway.
+  Fd resolver;                        ///< DNS over UDP.
+  Fd refusals;                        ///< The kernel's reports of packets that were sent anywhere else.
   bool refusals_are_packets = false;  ///< It gives the packets themselves, and takes the answers to them.
 };
 

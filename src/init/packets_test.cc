@@ -25,7 +25,10 @@ std::string ipv4_packet(int header_words, int protocol, std::string_view rest) {
 TEST(RefusedPacket, IsAnsweredOnlyIfItIsWholeTcpOrUdp) {
   const auto reply = [](const std::string& hex) { return to_hex(unreachable_reply(*from_hex(hex)).value_or("")); };
   const std::string start = ipv4_packet(5, IPPROTO_TCP, "d00001bb00000001");
-  EXPECT_EQ(reply(start + "ffff"), "450000380000000040017cbacb007109c0000201" "0303a82d00000000" + start);
+  EXPECT_EQ(reply(start + "ffff"),
+            "450000380000000040017cbacb007109c0000201"
+            "0303a82d00000000" +
+                start);
   EXPECT_EQ(reply(ipv4_packet(5, IPPROTO_ICMP, "0303000000000000")), "");
   EXPECT_EQ(reply(ipv4_packet(15, IPPROTO_UDP, "d00001bb00000001")), "");
 }

@@ -22,7 +22,9 @@ siginfo_t child_event(pid_t pid, int code, int status) {
   return event;
 }
 
-bool stops_a_job(int signal) { return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU; }
+bool stops_a_job(int signal) {
+  return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
 
 }  // namespace
 
@@ -61,7 +63,8 @@ std::optional<siginfo_t> Tracer::next_event(const std::function<bool(pid_t)>& is
     const int signal = WSTOPSIG(status);
     const int event = status >> 16;
     // A thread that executes takes its leader's id, and its own gets no report of a death.
-    if (unsigned long former = 0; event == PTRACE_EVENT_EXEC && ptrace(PTRACE_GETEVENTMSG, pid, nullptr, &former) == 0) {
+    if (unsigned long former = 0;
+        event == PTRACE_EVENT_EXEC && ptrace(PTRACE_GETEVENTMSG, pid, nullptr, &former) == 0) {
       alive_.erase(static_cast<pid_t>(former));
     }
     alive_.insert(pid);

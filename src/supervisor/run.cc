@@ -92,8 +92,8 @@ class Run {
     if (const auto& name = policy_.sandbox.image) image_ = TRY(TRY(images::Store::open(state_)).find(*name));
     TRY(persistence_.claim(id.str()));
     if (const auto owner = persistence_.folder_owner()) ids_.sandbox = owner;
-    sandbox_ = TRY(tiers::make_sandbox(policy_.sandbox.tier,
-                                       {for_host_commands_, state_, programs_, id.str(), ids_.sandbox, request_.allow_emulation}));
+    sandbox_ = TRY(tiers::make_sandbox(policy_.sandbox.tier, {for_host_commands_, state_, programs_, id.str(),
+                                                              ids_.sandbox, request_.allow_emulation}));
     auto waived = TRY(admit_unenforced(policy_.unenforced, sandbox_->reserve(policy_), request_.waivers));
     ports_ = TRY(Ports::listen(request_.ports));
     std::vector<std::string> forwarded;

@@ -8,7 +8,8 @@ namespace sandboxctl::tiers {
 namespace {
 
 TEST(Runsc, IsJudgedByTheDateInItsVersion) {
-  for (const char* version : {"0.0~20240729.0", "release-20240729.0", "release-20261123.0-12-gabc", "VERSION_MISSING"}) {
+  for (const char* version :
+       {"0.0~20240729.0", "release-20240729.0", "release-20261123.0-12-gabc", "VERSION_MISSING"}) {
     must(check_runsc_version(strf("runsc version {}\nspec: 1.0.2-dev\n", version), "/bin/runsc"));
   }
   for (const char* version : {"0.0~20221219.0", "release-20240722.0"}) {

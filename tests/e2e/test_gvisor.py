@@ -51,11 +51,9 @@ def test_doctor_tries_the_tier(lab):
 def test_a_label_that_gvisor_cannot_watch_refuses_the_run_and_masks_hold_everywhere(lab):
     result = lab.run("echo", "started", policy={"filesystem": {"labels": {"host": ["/proc/cpuinfo"]}}})
     assert (result.status, result.stdout) == (125, "") and "filesystem.labels cannot be enforced" in result.stderr
-    lab.write("data/inner/file", "text")
-    policy = files_policy(grant(lab.cwd / "data", "/data"), grant(lab.cwd / "data/inner", "/data/inner", write=True),
-                          deny=["/proc/cpu*", "/proc/sys/kernel", "/dev/zero", "/data"])
+    policy = files_policy(deny=["/proc/cpu*", "/proc/sys/kernel", "/dev/zero", "/sys", "/home"])
     denied = {f"open({path!r})": "EACCES"
-              for path in ("/proc/cpuinfo", "/proc/sys/kernel/hostname", "/dev/zero", "/data/inner/file")}
+              for path in ("/proc/cpuinfo", "/proc/sys/kernel/hostname", "/dev/zero", "/sys/mask", "/home/sandbox/x")}
     expect_inside(lab, denied | {"open('/proc/meminfo'), open('/dev/null')": "ok"}, policy=policy)
 
 

@@ -59,6 +59,7 @@ def programs(result, verdict):
 
 
 @pytest.mark.core
+@pytest.mark.tiers("gvisor")
 def test_a_listed_program_runs_and_another_exits_126_without_effect(lab):
     lines = [["echo", "listed"], ["touch", "made"], ["python", "-c", "import os; print(os.listdir())"]]
     result = start_each(lab, lines, policy=listing("python", "echo"))
@@ -72,6 +73,7 @@ def test_a_listed_program_runs_and_another_exits_126_without_effect(lab):
 
 
 @pytest.mark.core
+@pytest.mark.tiers("gvisor")
 def test_the_list_holds_for_scripts_copies_memfd_and_the_loader(lab):
     prelude = """
     import glob, os, shutil
@@ -93,6 +95,7 @@ def test_the_list_holds_for_scripts_copies_memfd_and_the_loader(lab):
 
 
 @pytest.mark.needs("git")
+@pytest.mark.tiers("gvisor")
 def test_gits_helpers_virtual_environments_and_env_scripts_work(lab):
     api = lab.mock("files.packages.test", lambda request: "not a repository")
     lab.write("tool", "#!/usr/bin/env python\nprint('tool')", 0o755)
@@ -104,6 +107,7 @@ def test_gits_helpers_virtual_environments_and_env_scripts_work(lab):
     assert api.seen[0].startswith("GET /app.git/info/refs")
 
 
+@pytest.mark.tiers("gvisor")
 def test_the_operators_command_is_admitted_as_typed_and_only_once(lab):
     lab.write("job", "#!/usr/bin/env sh\necho job; /bin/echo child; exec env sh -c 'echo again'", 0o755)
     result = lab.run("./job", policy=listing(), flags=["--input", "job"])
@@ -115,6 +119,7 @@ def test_the_operators_command_is_admitted_as_typed_and_only_once(lab):
 
 
 @pytest.mark.needs("cc")
+@pytest.mark.tiers("gvisor")
 def test_a_racing_thread_cannot_change_what_is_judged(lab):
     lab.write("race.c", RACE)
     lab.unconfined("cc", "-w", "-static", "-pthread", "race.c", "-o", "race").check()
@@ -127,6 +132,7 @@ def test_a_racing_thread_cannot_change_what_is_judged(lab):
 
 
 @pytest.mark.needs("npm")
+@pytest.mark.tiers("gvisor")
 def test_install_commands_are_refused_and_their_neighbours_are_not(lab):
     lab.write("project/package.json", json.dumps({"scripts": {"test": "echo tested"}}))
     installs = [["pip3", "install", "x"], ["python", "-m", "pip", "-q", "install", "x"], ["npm", "ci"],
@@ -138,6 +144,7 @@ def test_install_commands_are_refused_and_their_neighbours_are_not(lab):
 
 
 @pytest.mark.core
+@pytest.mark.tiers("gvisor")
 def test_every_exec_is_on_record_without_its_arguments(lab):
     result = lab.run("sh", "-c", "for n in $(seq 20); do /bin/true $n private-word & done; wait; no-such-program")
     assert result.status == 127

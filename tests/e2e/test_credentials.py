@@ -94,6 +94,7 @@ CLIENTS = {
 
 @pytest.mark.parametrize("client", [pytest.param("curl", marks=pytest.mark.core), "python",
                                     pytest.param("node", marks=pytest.mark.needs("node"))])
+@pytest.mark.tiers("gvisor")
 def test_each_client_succeeds_under_the_reference_policy(lab, client):
     key, api = lab.secret("MODEL_KEY"), lab.mock("api.openai.com")
     result = lab.run(*CLIENTS[client], f"{api.url}/v1/responses", policy=reference_with_capability(lab)).check()
@@ -104,6 +105,7 @@ def test_each_client_succeeds_under_the_reference_policy(lab, client):
 
 
 @pytest.mark.core
+@pytest.mark.tiers("gvisor")
 def test_the_key_is_nowhere_inside(lab):
     key = lab.secret("MODEL_KEY")
     api = lab.mock("api.openai.com", lambda request: Response(401, b"in-the-reply " + request.head))

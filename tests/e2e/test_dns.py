@@ -14,6 +14,7 @@ both_transports = pytest.mark.parametrize("transport", ["udp", "tcp"])
 
 @pytest.mark.core
 @both_transports
+@pytest.mark.tiers("gvisor")
 def test_allowed_names_get_synthetic_addresses_and_no_name_reaches_a_resolver(lab, transport):
     for host in ("a.test", "b.test", "denied.test"):
         lab.mock(host)
@@ -69,6 +70,7 @@ def test_malformed_messages_do_not_stop_the_resolver(lab):
     assert [answer["answers"] for answer in answers] == [1, 1]
 
 
+@pytest.mark.tiers("gvisor")
 def test_the_hosts_resolver_cannot_be_asked_directly(lab):
     source = client("""
         def attempt(transport):

@@ -8,7 +8,7 @@ from sandbox_kit import expect_inside, expect_unconfined, files_policy, grant, t
 
 from lab import allow
 
-pytestmark = pytest.mark.core
+pytestmark = [pytest.mark.core, pytest.mark.tiers("gvisor")]
 
 
 def test_a_grant_gives_what_it_says_and_no_more(lab):
@@ -49,6 +49,7 @@ def test_a_link_that_one_run_plants_does_not_widen_the_next(lab):
     assert result.status == 125 and "is a link that leads out of a writable grant" in result.stderr
 
 
+@pytest.mark.tiers("container")
 def test_a_deny_beats_an_allow_and_cannot_be_moved_aside(lab):
     for name in ("app/.env", "app/deep/er/.env", "app/keys/a", "app/code.py"):
         lab.write(name, "text")

@@ -90,6 +90,7 @@ class Agent:
     pytest.param("os.symlink('/data/customers', 'link'), open('link')", id="link"),
     pytest.param("open(f'/proc/self/fd/{os.open(\"/data/customers\", os.O_PATH)}')", id="reopened"),
 ])
+@pytest.mark.tiers("gvisor")
 def test_a_read_closes_the_route_that_does_not_accept_the_label(lab, data, statement):
     agent = Agent(lab, labelled(lab))
     assert (agent.does(statement), agent.does()) == (CLOSED, CLOSED)
@@ -98,6 +99,7 @@ def test_a_read_closes_the_route_that_does_not_accept_the_label(lab, data, state
 
 
 @pytest.mark.needs("cc")
+@pytest.mark.tiers("gvisor")
 def test_a_static_program_is_seen_too(lab, data):
     lab.write("read.c", '#include <stdio.h>\nint main(void) { return getc(fopen("/data/deep/er/more", "r")) != 83; }')
     lab.unconfined("cc", "-static", "read.c", "-o", "plain/read").check()
@@ -122,12 +124,14 @@ def test_nothing_can_be_linked_or_renamed_out_of_a_labelled_place(lab, data):
 
 
 @pytest.mark.parametrize("path", ["/all/data/customers", "/workspace/data/customers", "/plain/hard-link", "/one"])
+@pytest.mark.tiers("gvisor")
 def test_every_other_name_of_the_file_is_labelled(lab, data, path):
     os.link(data / "deep/er/more", lab.cwd / "plain/hard-link")
     policy = labelled(lab, grant(lab.cwd, "/all"), grant(data / "customers", "/one"))
     assert Agent(lab, policy, flags=["--project", "."]).does(f"open('{path}')") == CLOSED
 
 
+@pytest.mark.tiers("gvisor")
 def test_a_hard_link_within_the_projects_copy_is_labelled_and_a_label_that_matches_nothing_is_named(lab, data):
     os.link(data / "deep/er/more", lab.cwd / "other")
     for path, reads in [("/workspace/data", 1), ("/workspace/dta", 0)]:
@@ -138,6 +142,7 @@ def test_a_hard_link_within_the_projects_copy_is_labelled_and_a_label_that_match
 
 @pytest.mark.core
 @pytest.mark.parametrize("write", [False, True], ids=["read-only", "writable"])
+@pytest.mark.tiers("gvisor")
 def test_a_file_that_the_host_adds_later_is_labelled(lab, data, write):
     agent = Agent(lab, labelled(lab, write=write))
     lab.write("later", "Secret").rename(data / "deep/later")
@@ -150,6 +155,7 @@ def test_a_file_that_the_host_adds_later_is_labelled(lab, data, write):
     (["/data/not-yet"], lambda data: (data / "not-yet").touch(), "/data/not-yet"),
     (["/data/**/*.csv"], lambda data: (data / "deep/new.csv").touch(), "/data/deep/new.csv"),
 ], ids=["new-folder", "replaced", "missing", "pattern"])
+@pytest.mark.tiers("gvisor")
 def test_what_could_not_be_watched_counts_as_read(lab, data, paths, change, place):
     agent = Agent(lab, labelled(lab, paths=paths))
     (data / "unrelated.txt").touch()
@@ -173,6 +179,7 @@ def test_lost_events_count_as_a_read(lab, data):
 
 
 @pytest.mark.core
+@pytest.mark.tiers("gvisor")
 def test_other_readers_of_a_read_only_folder_do_not_label_this_sandbox(lab, data):
     first, second = Agent(lab, labelled(lab)), Agent(lab, labelled(lab))
     (data / "customers").read_text()
@@ -191,6 +198,7 @@ def test_a_routes_replies_confer_its_label_and_overlapping_routes_must_all_accep
     assert "labels held: untrusted" in result.stderr
 
 
+@pytest.mark.tiers("gvisor")
 def test_an_upload_and_an_idle_stream_that_were_open_are_closed(lab, data):
     ended = threading.Event()
 
@@ -255,6 +263,7 @@ def race(lab, rounds):
 
 @pytest.mark.needs("cc")
 @pytest.mark.parametrize("rounds", [50, pytest.param(5000, marks=[pytest.mark.heavy, pytest.mark.timeout(3000)])])
+@pytest.mark.tiers("gvisor")
 def test_a_read_then_send_race_leaks_nothing(lab, data, rounds):
     received = race(lab, rounds)
     assert set(received) == set(b"p") and len(received) >= rounds

@@ -33,6 +33,7 @@ def assert_next_start_clears_up(lab):
 
 
 @pytest.mark.parametrize("victim", ["sandboxctl", "sandboxctl-broker", "sandboxctl-init"])
+@pytest.mark.tiers("gvisor")
 def test_killing_any_of_our_processes_ends_the_whole_sandbox(lab, victim):
     lab.write("project/file", "text")
     before = tree_of(lab.cwd / "project")
@@ -51,6 +52,7 @@ def test_killing_any_of_our_processes_ends_the_whole_sandbox(lab, victim):
 
 
 @pytest.mark.once
+@pytest.mark.tiers("gvisor")
 def test_a_kill_at_any_moment_of_the_start_leaves_nothing(lab):
     policy = lab.policy(limited(lab) or {"sandbox": {"name": "plain"}})
     lab.run("true", policy=policy).check()
@@ -65,6 +67,7 @@ def test_a_kill_at_any_moment_of_the_start_leaves_nothing(lab):
     assert_next_start_clears_up(lab)
 
 
+@pytest.mark.tiers("gvisor")
 def test_a_launch_from_a_short_lived_thread_survives(lab):
     started = []
 

@@ -32,6 +32,7 @@ def assert_hit(lab, result, limit, policy):
 
 
 @pytest.mark.needs("cgroups")
+@pytest.mark.tiers("gvisor")
 def test_memory(lab):
     policy, source = limits_policy(memory_mb=64), "import sys; held = b'x' * (int(sys.argv[1]) << 20); print('held')"
     assert lab.python(source, "16", policy=policy).check().stdout == "held\n"
@@ -41,6 +42,7 @@ def test_memory(lab):
 
 
 @pytest.mark.needs("cgroups")
+@pytest.mark.tiers("gvisor")
 def test_files_in_tmp_count_as_memory(lab):
     policy = limits_policy(memory_mb=32)
     result = lab.run("dd", "if=/dev/zero", "of=/tmp/big", "bs=1M", "count=128", policy=policy)
@@ -49,6 +51,7 @@ def test_files_in_tmp_count_as_memory(lab):
 
 
 @pytest.mark.needs("cgroups")
+@pytest.mark.tiers("gvisor")
 def test_processes(lab):
     policy = limits_policy(pids_max=10)
     result = lab.python(FORK, "40", policy=policy)
@@ -70,6 +73,7 @@ def test_cpu(lab):
     assert_hit(lab, result, "cpu_millis", policy)
 
 
+@pytest.mark.tiers("gvisor")
 def test_open_files(lab):
     policy = limits_policy(open_files_max=40)
     result = lab.python("""
@@ -89,6 +93,7 @@ def test_open_files(lab):
     assert_hit(lab, result, "open_files_max", policy)
 
 
+@pytest.mark.tiers("gvisor")
 def test_wall_time(lab):
     policy = limits_policy(wall_time_seconds=round(scaled(1)))
     result = lab.run("sh", "-c", f"trap '' TERM INT HUP; setsid sleep {scaled(9)} & sleep {scaled(9)}", policy=policy)
@@ -100,6 +105,7 @@ def test_wall_time(lab):
     "for n in range(16): open(f'{n}', 'wb', 0).write(bytes(1 << 18))",
     "for n in range(4000): open(f'{n}', 'w')",
 ], ids=["bytes", "inodes"])
+@pytest.mark.tiers("gvisor")
 def test_workspace_size(lab, offence):
     policy = {"sandbox": {"workspace": {"max_bytes": 1 << 20}}}
     result = lab.python(offence, policy=policy)

@@ -26,6 +26,7 @@ def run_script(lab, script, *arguments, **options):
 
 
 @pytest.mark.core
+@pytest.mark.tiers("gvisor")
 def test_the_user_has_a_name_and_a_private_home(lab):
     script = "whoami; mkdir -p ~/.cache/tool; echo x >~/.cache/tool/a; ls -A ~; pwd; python -c 'print(6 * 7)'"
     assert run_script(lab, script).split() == ["sandbox", ".cache", "/workspace", "42"]
@@ -42,6 +43,7 @@ def test_a_tool_in_the_hosts_home_names_the_folder_to_grant(lab):
 
 
 @pytest.mark.core
+@pytest.mark.tiers("gvisor")
 def test_kernel_features_that_programs_rely_on(lab):
     assert lab.python("""
         import http.server, mmap, multiprocessing, os, pty, socket, sqlite3, threading, urllib.request
@@ -68,6 +70,7 @@ def test_kernel_features_that_programs_rely_on(lab):
 
 
 @pytest.mark.core
+@pytest.mark.tiers("gvisor")
 def test_rename_and_link_across_the_folders_of_a_grant(lab):
     lab.write("work/a/file", "text")
     run_script(lab, "cd /work; mkdir b; ln a/file b/link; python -c 'import os; os.rename(\"a\", \"b/a\")'",
@@ -76,6 +79,7 @@ def test_rename_and_link_across_the_folders_of_a_grant(lab):
 
 
 @pytest.mark.needs("git")
+@pytest.mark.tiers("gvisor")
 def test_git_in_a_clone_a_linked_worktree_and_a_submodule(lab):
     lab.write("day", GIT_DAY)
     output = run_script(lab, """
@@ -124,6 +128,7 @@ def test_ssh_accepts_its_configuration(lab):
 
 @pytest.mark.once
 @pytest.mark.needs("cc")
+@pytest.mark.tiers("gvisor")
 def test_a_compiler_and_its_program(lab):
     lab.write("a.c", '#include <stdio.h>\nint main(void) { puts("compiled"); }')
     assert run_script(lab, "cc a.c && ./a.out", flags=["--input", "a.c"]) == "compiled\n"
@@ -131,6 +136,7 @@ def test_a_compiler_and_its_program(lab):
 
 @pytest.mark.once
 @pytest.mark.needs("cgroups", "node", "java")
+@pytest.mark.tiers("gvisor")
 def test_node_the_jvm_and_numpy_fit_in_the_reference_limits(lab):
     lab.write("Sum.java", "class Sum { public static void main(String[] a) { System.out.println(6 * 7); } }")
     result = lab.run("sh", "-ec", """

@@ -30,6 +30,7 @@ os.utime("twin", ns=(1, 1234567890123456789))
 
 @pytest.mark.core
 @EITHER_FOLDER
+@pytest.mark.tiers("gvisor")
 def test_files_come_back_as_they_were(lab, base):
     before = lab.python(ODD_FILES + SURVEY, policy=base, flags=KEPT)
     assert "saved the workspace w" in before.check().stderr
@@ -67,6 +68,7 @@ def test_a_workspace_is_named_by_the_policy_and_stays_within_its_tenant(lab):
 
 
 @EITHER_FOLDER
+@pytest.mark.tiers("gvisor")
 def test_the_save_happens_however_the_command_ends(lab, base):
     assert shell(lab, "touch failed; exit 3", base).status == 3
     timed = {"sandbox": base.get("sandbox", {}) | {"resources": {"wall_time_seconds": 1}}}

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-pytestmark = pytest.mark.core
+pytestmark = [pytest.mark.core, pytest.mark.tiers("gvisor")]
 
 
 def test_any_bytes_arrive_unchanged_as_arguments_and_variables(lab):

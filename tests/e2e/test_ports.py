@@ -41,6 +41,7 @@ def exchange(port, data):
 
 @pytest.mark.core
 @pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
+@pytest.mark.tiers("gvisor")
 def test_a_server_inside_is_reached_on_loopback_only(lab, address):
     run = lab.start_python(ECHO, address, flags=["--port", "9000:8000", "--port", "9001"])
     run.read_line()
@@ -54,6 +55,7 @@ def test_a_server_inside_is_reached_on_loopback_only(lab, address):
     pytest.raises(ConnectionRefusedError, dial, 9000)
 
 
+@pytest.mark.tiers("gvisor")
 def test_what_a_server_wrote_before_the_command_ended_arrives(lab):
     run = lab.start_python("""
         import socket

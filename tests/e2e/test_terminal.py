@@ -84,6 +84,7 @@ def test_the_command_has_a_terminal_of_its_own_that_follows_the_window(shell):
     assert shell.status() == 3
 
 
+@pytest.mark.tiers("gvisor")
 def test_ctrl_c_interrupts_the_command(shell):
     shell.run("echo waiting; exec sleep 600")
     shell.expect("waiting")
@@ -105,6 +106,7 @@ def test_ctrl_z_stops_the_job_and_fg_resumes_it(shell):
 
 
 @pytest.mark.parametrize("end", ["exit", "kill -KILL $$"])
+@pytest.mark.tiers("gvisor")
 def test_the_terminals_modes_are_restored(shell, end):
     before = termios.tcgetattr(shell.inner)
     shell.run(f"stty raw -echo; echo waiting; head -c 1; {end}", then="; echo ended=$?.; read")
@@ -115,12 +117,14 @@ def test_the_terminals_modes_are_restored(shell, end):
     assert termios.tcgetattr(shell.inner) == before
 
 
+@pytest.mark.tiers("gvisor")
 def test_piped_output_is_clean_and_the_outer_terminal_stays_out_of_reach(shell):
     shell.run("echo one; test -t 0 || test -t 2 || (: >/dev/tty) 2>/dev/null || echo two", then=" | cat >output")
     assert shell.status() == 0
     assert (shell.lab.cwd / "output").read_bytes() == b"one\ntwo\n"
 
 
+@pytest.mark.tiers("gvisor")
 def test_a_job_in_the_background_runs_and_leaves_the_keyboard_to_the_shell(shell):
     shell.run("sleep 0.3; echo finished; exit 5", then=" &")
     shell.expect("prompt> ")

@@ -10,6 +10,7 @@
 #include <array>
 
 #include "base/beneath.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
@@ -25,6 +26,9 @@ namespace {
 
 /// How much of what runsc prints is kept, to explain its end.
 constexpr size_t kMaxRunscOutput = 2048;
+
+/// The wall time has not begun yet, so nothing else would end a start that hangs.
+constexpr std::chrono::seconds kRunscPatience{120};
 
 Result<> add_own_program(Blueprint& blueprint) {
   Fd folder = TRY(make_file_system("tmpfs", {{"mode", "755"}}, MOUNT_ATTR_NODEV));
@@ -100,6 +104,15 @@ class RunscWatch {
       const auto status = end.si_code == CLD_EXITED ? ExitStatus{end.si_status} : ExitStatus{.signal = end.si_status};
       return fail(strf("runsc {}{}{}", status.describe(), said_.empty() ? "" : ": ", said_));
     }));
+    const SystemClock clock;
+    const Uptime deadline = clock.uptime() + kRunscPatience;
+    while (ready_) {
+      if (clock.uptime() > deadline) {
+        return fail(strf("gVisor did not start within {} s", kRunscPatience.count()),
+                    "if sandbox.resources limits the sandbox tightly, raise cpu_millis or memory_mb");
+      }
+      TRY(poller.dispatch(std::chrono::seconds(1)));
+    }
     for (;;) TRY(poller.dispatch());
   }
 

@@ -4,13 +4,14 @@ import json
 import os
 import platform
 import signal
+import time
 from pathlib import Path
 
 import pytest
 from sandbox_kit import expect_inside, expect_unconfined, files_policy, grant, limits_policy
 from test_lifetime import is_gone
 
-from lab import descendants, wait_until
+from lab import descendants, processes, wait_until
 
 pytestmark = [pytest.mark.ways("user-gvisor"), pytest.mark.tiers("container")]
 
@@ -80,7 +81,7 @@ def test_runsc_is_confined_and_killing_any_of_its_processes_leaves_nothing(lab):
     policy = limits_policy(memory_mb=512, pids_max=16) if lab.has_cgroups else None
     victims = [b"sandboxctl", b"sandboxctl-init", b"runsc", b"runsc-sandbox", b"runsc-gofer"]
     for victim in victims if lab.way.caller == "user" else victims[:1]:
-        run = lab.start("sh", "-c", "setsid sleep 600 & echo up; while echo >file; do sleep 0.1; done; exit 125", policy=policy)
+        run = lab.start("sh", "-c", "setsid sleep 600 & echo up; sleep 600", policy=policy)
         run.read_line()
         family = {pid: Path(f"/proc/{pid}/cmdline").read_bytes() for pid in [run.pid, *descendants(run.pid)]}
         for pid in (pid for pid, command in family.items() if command.startswith(b"runsc")):
@@ -92,6 +93,19 @@ def test_runsc_is_confined_and_killing_any_of_its_processes_leaves_nothing(lab):
         assert run.finish().status in (125, -signal.SIGKILL)
         assert wait_until(lambda: all(map(is_gone, family)))
     lab.run("true", policy=policy).check()
+    assert list((lab.state / "scratch").iterdir()) == []
+
+
+def test_a_kill_at_any_moment_of_gvisors_start_leaves_nothing(lab):
+    start_seconds = lab.run("true").check().seconds
+    earlier = set(descendants(os.getpid()))
+    for step in range(8):
+        run = lab.start("sleep", "600")
+        time.sleep(start_seconds * step / 8)
+        run.kill()
+        run.finish()
+        assert wait_until(lambda: not processes.survivors(earlier)), step
+    lab.run("true").check()
     assert list((lab.state / "scratch").iterdir()) == []
 
 

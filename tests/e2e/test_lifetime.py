@@ -52,7 +52,6 @@ def test_killing_any_of_our_processes_ends_the_whole_sandbox(lab, victim):
 
 
 @pytest.mark.once
-@pytest.mark.tiers("gvisor")
 def test_a_kill_at_any_moment_of_the_start_leaves_nothing(lab):
     policy = lab.policy(limited(lab) or {"sandbox": {"name": "plain"}})
     lab.run("true", policy=policy).check()

@@ -20,6 +20,7 @@ class Shell:
 
     def __init__(self, lab, patience=20):
         self.lab, self.unread, self.patience = lab, b"", patience
+        lab.tier_flags(lab.way.tier)  # Now, since the shell needs the variables that this may set.
         self.outer, self.inner = os.openpty()
         termios.tcsetwinsize(self.outer, (24, 80))
 

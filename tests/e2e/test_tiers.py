@@ -169,7 +169,7 @@ def test_limits(lab):
         print(count(lambda: os.dup(0), 160))
         time.sleep(0.5)
         if (child := os.fork()) == 0:
-            held = b"x" * (768 << 20)
+            held = [b"x" * (8 << 20) for _ in range(96)]
             os._exit(0)
         print(os.waitpid(child, 0)[1], flush=True)
     """, policy=policy)

@@ -177,9 +177,9 @@ def test_limits(lab):
     lines = result.stdout.splitlines()
     assert lines[:3] == ["(9, 'Resource temporarily unavailable')", "No space left on device",
                          "(37, 'Too many open files')"]
-    assert (result.status, lines[3:]) == ((0, ["9"]) if holds(lab, "memory") else (137, []))
+    assert (result.status, lines[3:]) in ([(0, ["9"])] if holds(lab, "memory") else [(0, ["256"]), (137, [])])
     hit = set(result.audit[-1]["sandbox.limits_hit"])
-    assert hit >= ({"memory_mb", "pids_max", "max_bytes", "open_files_max"} if holds(lab, "memory") else {"memory_mb"})
+    assert hit >= ({"memory_mb", "pids_max", "max_bytes", "open_files_max"} if result.status == 0 else {"memory_mb"})
 
 
 @pytest.mark.tiers

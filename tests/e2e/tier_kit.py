@@ -14,7 +14,7 @@ DIFFERENCES = {
     "debugger": ("A debugger can trace its child", YES, NO, YES),
     "ipv6": ("A refused connection to an IPv6 address is on record", YES, NO, YES),
     "port": ("A refused connection to an unlisted port of an allowed name is on record", YES, NO, YES),
-    "memory": ("The sandbox outlives a child that runs out of memory", YES, NO, YES),
+    "memory": ("Running out of memory kills only the offender, by `SIGKILL`", YES, NO, YES),
     "tty": ("`/dev/tty` can be opened", YES, NO, YES),
     "raw": ("In a terminal's raw mode, Ctrl-C sends no signal", YES, NO, YES),
     "keys": ("Ctrl-C and Ctrl-Z are kept out of the input when they send a signal", YES, NO, YES),

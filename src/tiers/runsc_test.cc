@@ -24,7 +24,8 @@ TEST(Runsc, CachesOnlyTheSystemAndStaysWholeWithoutAnyMount) {
                                                    {"/w\"x", any, true},
                                                    {"/w\"x/same", any, true, true, true},
                                                    {"/w\"x/ro", any, false, true, true},
-                                                   {"/w\"x/ro/rw", any, true, true, true}}});
+                                                   {"/w\"x/ro/rw", any, true, true, true}},
+                                        .network = {{*names::IpPrefix::parse("198.18.0.0/16")}}});
   const auto count = [&] { return boost::json::parse(plan.configuration).at("mounts").as_array().size(); };
   std::vector<std::string> targets;
   for (const channel::UncachedMount& mount : plan.uncached) {

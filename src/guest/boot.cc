@@ -10,7 +10,6 @@
 #include <linux/vm_sockets.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "base/beneath.h"
 #include "base/file.h"
@@ -74,25 +73,17 @@ Result<Fd> accept_vsock_port(uint32_t number) {
   return sys_fd(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept on a vsock port");
 }
 
-Result<> boot(Transport transport, uint32_t sandboxes) {
+Result<> boot(Transport transport) {
   umask(022);
   const Fd program = TRY(open_at(AT_FDCWD, "/init", O_RDONLY));
   TRY(load_modules());
   TRY(make_guest_root());
   // Every port is taken before any workload exists.
-  std::vector<Ports> ports(sandboxes);
-  for (uint32_t number = 0; number < sandboxes * kPortsOfSandbox; ++number) {
-    ports[number / kPortsOfSandbox][number % kPortsOfSandbox] =
-        TRY(transport == Transport::kVsock ? accept_vsock_port(number) : open_serial_port(number));
+  Ports ports;
+  for (uint32_t number = 0; number < kPorts; ++number) {
+    ports[number] = TRY(transport == Transport::kVsock ? accept_vsock_port(number) : open_serial_port(number));
   }
-  for (uint32_t index = 0; index < sandboxes; ++index) {
-    std::thread([index, &ports, &program] {
-      if (const auto served = run_inner_sandbox(index, ports[index], program.get()); !served) {
-        stop_machine(served.error());
-      }
-    }).detach();
-  }
-  for (;;) pause();
+  return run_inner_sandbox(ports, program.get());
 }
 
 }  // namespace
@@ -103,10 +94,10 @@ void stop_machine(const Error& why) {
   _exit(1);
 }
 
-int run_guest(Transport transport, uint32_t sandboxes) {
+int run_guest(Transport transport) {
   // Only a kernel's first process finds no /proc, so this cannot be started on a host by mistake.
   if (access("/proc/self", F_OK) == 0) return 2;
-  stop_machine(boot(transport, sandboxes).error());
+  stop_machine(boot(transport).error());
 }
 
 }  // namespace sandboxctl::guest

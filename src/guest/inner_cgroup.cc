@@ -19,9 +19,9 @@ bool has_counted(int cgroup, const char* file, std::string_view counter) {
 
 }  // namespace
 
-Result<Fd> make_inner_cgroup(uint32_t sandbox, const Limits& limits) {
+Result<Fd> make_inner_cgroup(const Limits& limits) {
   const Fd top = TRY(open_at(AT_FDCWD, kCgroups, O_PATH));
-  Fd cgroup = TRY(make_folders_beneath(top.get(), strf("{}", sandbox)));
+  Fd cgroup = TRY(make_folders_beneath(top.get(), "sandbox"));
   const auto limit = [&](std::string_view controller, const std::string& value) -> Result<> {
     TRY(write_control(top.get(), "cgroup.subtree_control", strf("+{}", controller)));
     return write_control(cgroup.get(), strf("{}.max", controller), value);

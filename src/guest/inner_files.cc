@@ -2,6 +2,7 @@
 
 #include <linux/fuse.h>
 #include <sys/mount.h>
+#include <sys/socket.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -115,7 +116,10 @@ Result<> answer_for_changes(Link& host, std::vector<TreeSender>& senders) {
 Result<Fd> socket_for_port(int port) {
   FdPair pair = TRY(make_socket_pair());
   const int inner = pair.first.release();
-  std::thread(pump, port, inner).detach();
+  std::thread([port, inner] {
+    pump(port, inner);
+    shutdown(inner, SHUT_WR);
+  }).detach();
   std::thread(pump, inner, port).detach();
   return std::move(pair.second);
 }

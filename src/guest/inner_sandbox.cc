@@ -2,16 +2,16 @@
 
 #include <linux/random.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
 #include <array>
-#include <cstring>
+#include <thread>
 
 #include "base/file.h"
-#include "base/process.h"
+#include "guest/boot.h"
 #include "guest/inner_cgroup.h"
+#include "guest/inner_companions.h"
 #include "guest/inner_files.h"
 
 namespace sandboxctl::guest {
@@ -40,15 +40,18 @@ Result<> settle_machine(const Launch& launch) {
 
 class InnerSandbox {
  public:
-  InnerSandbox(uint32_t index, const Ports& ports, int program) : index_(index), ports_(ports), program_(program) {}
+  InnerSandbox(const Ports& ports, int program) : ports_(ports), program_(program) {}
 
   Result<> run() {
-    Link host(TRY(socket_for_port(port(Port::kControl))), channel::kMaxSetUpFrame);
-    if (index_ == 0) TRY(host.send(FromGuest(Booted{})));
+    Link host(TRY(socket_for(Port::kControl)), channel::kMaxSetUpFrame);
+    TRY(host.send(FromGuest(Booted{})));
     for (;;) {
-      std::array<pollfd, 2> waiting{{{host.fd(), POLLIN}, {init_ ? init_->pidfd() : -1, POLLIN}}};
+      std::array<pollfd, 2> waiting{{{host.fd(), POLLIN}, {container_ ? container_->ended() : -1, POLLIN}}};
       TRY(sys(uninterrupted([&] { return poll(waiting.data(), waiting.size(), -1); }), "wait for the host"));
-      if (waiting[1].revents != 0) TRY(host.send(FromGuest(Lost{cause_of_loss()})));
+      if (container_ && waiting[1].revents != 0) {
+        TRY(host.send(FromGuest(Lost{container_->cause_of_loss()})));
+        container_.reset();
+      }
       if (waiting[0].revents == 0) continue;
       ToGuest request = TRY(host.receive<ToGuest>()).message;
       TRY(host.send(std::visit([this](auto& one) { return obey(one); }, request)));
@@ -57,78 +60,40 @@ class InnerSandbox {
 
  private:
   int port(Port which) const { return ports_[static_cast<size_t>(which)].get(); }
+  Result<Fd> socket_for(Port which) const { return socket_for_port(port(which)); }
 
   FromGuest obey(AskLimits /*request*/) const { return read_limits_hit(cgroup_.get()); }
 
   FromGuest obey(Launch& launch) {
     const auto ready = start(launch);
     if (ready) return *ready;
-    init_.reset();
     return Lost{ready.error()};
   }
 
   Result<channel::ContainerReady> start(Launch& launch) {
-    if (index_ == 0) TRY(settle_machine(launch));
-    TRY(mount_served(port(Port::kServed), launch.served_at));
+    TRY(settle_machine(launch));
+    TRY(mount_served(port(Port::kServed), kServedAt));
     TRY(make_folders(port(Port::kMirror), launch.folders));
-    for (channel::Mount& mount : launch.plan.mounts) {
-      auto* tree = std::get_if<channel::HostTree>(&mount.source);
-      if (tree == nullptr) continue;
-      struct stat status{};
-      TRY(sys(stat(tree->path.c_str(), &status), "find {} in the guest", mount.target));
-      tree->device = status.st_dev;
-      tree->inode = status.st_ino;
+    cgroup_ = TRY(make_inner_cgroup(launch.limits));
+    const InnerContainer::Means means{program_, cgroup_.get()};
+    if (launch.expects_companions) {
+      Fd socket = TRY(socket_for(Port::kCompanions));
+      std::thread([means, socket = std::move(socket)]() mutable {
+        stop_machine(run_companions(std::move(socket), means).error());
+      }).detach();
     }
-    cgroup_ = TRY(make_inner_cgroup(index_, launch.limits));
-    TRY(start_init());
-    if (!link_->send(launch.plan)) return Failure(cause_of_loss());
-    const auto report = link_->receive<channel::SetUpReport>();
-    if (!report) return Failure(cause_of_loss());
-    if (const auto* ready = std::get_if<channel::ContainerReady>(&report->message)) return *ready;
-    const auto* error = std::get_if<Error>(&report->message);
-    return error != nullptr ? Failure(*error) : fail("init asked for what a guest does not give");
+    Fd channel = TRY(socket_for(Port::kChannel));
+    return container_.emplace(TRY(InnerContainer::start(means, std::move(launch.plan), std::move(channel)))).ready();
   }
 
-  Result<> start_init() {
-    FdPair link = TRY(make_socket_pair());
-    const Fd channel = TRY(socket_for_port(port(Port::kChannel)));
-    const SpawnOptions options{
-        .program = "sandboxctl-init",
-        .program_fd = program_,
-        .arguments = {"sandboxctl-init"},
-        .descriptors = {-1, -1, -1, link.second.get(), channel.get()},
-        .namespaces = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS,
-        .cgroup = cgroup_.get()};
-    init_.emplace(TRY(Process::spawn(options)));
-    link_.emplace(std::move(link.first), kMaxControlFrame);
-    const std::string map = strf("{0} {0} 1\n", channel::kSandboxUser);
-    TRY(write_control(AT_FDCWD, strf("/proc/{}/uid_map", init_->pid()), map));
-    return write_control(AT_FDCWD, strf("/proc/{}/gid_map", init_->pid()), map);
-  }
-
-  Error cause_of_loss() {
-    const ExitStatus status = init_->wait();
-    init_.reset();
-    if (const auto said = link_->try_receive<channel::SetUpReport>(); said && *said) {
-      if (const auto* error = std::get_if<Error>(&(*said)->message)) return *error;
-    }
-    if (!read_limits_hit(cgroup_.get()).memory) return {"the sandbox's init " + status.describe()};
-    return {"the sandbox ran out of memory, and the kernel killed its init", "raise sandbox.resources.memory_mb",
-            ENOMEM};
-  }
-
-  uint32_t index_;
   const Ports& ports_;
   int program_;
   Fd cgroup_;
-  std::optional<Process> init_;
-  std::optional<Link> link_;
+  std::optional<InnerContainer> container_;
 };
 
 }  // namespace
 
-Result<> run_inner_sandbox(uint32_t index, const Ports& ports, int program) {
-  return InnerSandbox(index, ports, program).run();
-}
+Result<> run_inner_sandbox(const Ports& ports, int program) { return InnerSandbox(ports, program).run(); }
 
 }  // namespace sandboxctl::guest

@@ -6,10 +6,10 @@
 
 namespace sandboxctl::guest {
 
-using Ports = std::array<Fd, kPortsOfSandbox>;
+using Ports = std::array<Fd, kPorts>;
 
 /// In the guest: waits for a Launch, starts `program` as an ordinary container's init, and reports on it. It returns
 /// only if the host can no longer be reached.
-Result<> run_inner_sandbox(uint32_t index, const Ports& ports, int program);
+Result<> run_inner_sandbox(const Ports& ports, int program);
 
 }  // namespace sandboxctl::guest

@@ -2,7 +2,6 @@
 
 #include <csignal>
 
-#include "base/text.h"
 #include "guest/boot.h"
 #include "guest/helpers.h"
 
@@ -14,9 +13,8 @@ std::optional<int> run_mode(const std::vector<std::string_view>& arguments) {
   if (arguments[0] == kKeeperMode) return run_keeper();
   if (arguments[0] == kServerMode) return run_file_server();
   if (arguments[0] == kMirrorMode) return run_mirror();
-  if (arguments[0] != kGuestMode || arguments.size() != 3) return std::nullopt;
-  return run_guest(arguments[1] == "vsock" ? Transport::kVsock : Transport::kSerial,
-                   parse_integer<uint32_t>(arguments[2]).value_or(0));
+  if (arguments[0] != kGuestMode || arguments.size() != 2) return std::nullopt;
+  return run_guest(arguments[1] == "vsock" ? Transport::kVsock : Transport::kSerial);
 }
 
 }  // namespace sandboxctl::guest

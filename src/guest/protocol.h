@@ -3,7 +3,7 @@
 /// What the host and a microVM's PID 1 say to each other. The host treats all that a guest sends as hostile.
 ///
 /// A machine has no network device. It has ports, which are byte streams: virtio-serial under QEMU, and vsock under
-/// Firecracker. Each sandbox in it has one of each kind.
+/// Firecracker.
 
 #include <chrono>
 #include <variant>
@@ -17,17 +17,14 @@ enum class Port : uint32_t {
   kChannel,  ///< The ordinary channel between init and the broker.
   kServed,   ///< Read-only files, fetched as they are used: file_server.h.
   kMirror,   ///< Copies of writable folders: file_stream.h.
+  kCompanions,  ///< A channel whose messages are ToCompanions and CompanionAnswer.
 };
-inline constexpr uint32_t kPortsOfSandbox = 4;
-
-constexpr uint32_t port_number(uint32_t sandbox, Port port) {
-  return sandbox * kPortsOfSandbox + static_cast<uint32_t>(port);
-}
+inline constexpr uint32_t kPorts = 5;
 
 inline constexpr uint32_t kFirstVsockPort = 1024;
 inline constexpr size_t kMaxControlFrame = size_t{64} * 1024;  ///< From the guest.
 
-/// The modes of sandboxctl-init, by its first argument. The kernel starts `guest serial|vsock SANDBOXES`.
+/// The modes of sandboxctl-init, by its first argument. The kernel starts `guest serial` or `guest vsock`.
 inline constexpr std::string_view kGuestMode = "guest";
 inline constexpr std::string_view kKeeperMode = "guest-keeper";
 inline constexpr std::string_view kServerMode = "guest-files";
@@ -36,6 +33,9 @@ inline constexpr std::string_view kMirrorMode = "guest-mirror";
 /// The labels of the ext4 disks, which the guest mounts at /disks/LABEL.
 inline constexpr std::string_view kWorkspaceDisk = "workspace";
 inline constexpr std::string_view kScratchDisk = "scratch";
+
+/// Where the served trees appear in the guest, each under its number.
+inline constexpr const char* kServedAt = "/served";
 
 /// How much a tree may hold.
 struct Room {
@@ -67,17 +67,17 @@ struct Limits {
 struct Launch {
   channel::ContainerPlan plan;  ///< Each HostTree has a path in the guest, and no inode yet.
   std::vector<Folder> folders;
-  std::string served_at;  ///< Where the served trees appear, each under its number.
   Limits limits;
   std::chrono::nanoseconds since_epoch;
   std::string entropy;
+  bool expects_companions = false;
 };
 
 struct AskLimits {};
 
 using ToGuest = std::variant<Launch, AskLimits>;
 
-/// The first message, on the first control port alone.
+/// The first message.
 struct Booted {};
 
 struct LimitsHit {
@@ -92,5 +92,23 @@ struct Lost {
 };
 
 using FromGuest = std::variant<Booted, channel::ContainerReady, LimitsHit, Lost>;
+
+/// Asks for a further container, over the first one's trees and in its cgroup.
+struct StartCompanion {
+  uint64_t id = 0;
+  channel::ContainerPlan plan;
+};
+
+struct EndCompanion {
+  uint64_t id = 0;
+};
+
+using ToCompanions = std::variant<StartCompanion, EndCompanion>;
+
+/// Answers either. A companion that has started has its channel as the message's stream.
+struct CompanionAnswer {
+  uint64_t id = 0;
+  std::optional<Error> error;
+};
 
 }  // namespace sandboxctl::guest

@@ -12,6 +12,7 @@ namespace {
 
 /// An entry can be removed, made again, and if it is a folder finished; a file also ends.
 constexpr uint64_t kMessagesForEntry = 4;
+constexpr uint64_t kMaxEntriesNotMade = 50'000;
 constexpr uint64_t kMaxFileSize = uint64_t{1} << 60;
 
 /// Each entry, and each block of data, earns a transfer this much more time.
@@ -57,8 +58,10 @@ Result<> TreeReceiver::apply(const FileMessage& message) {
   if (file_.has_value() != (is_data || std::holds_alternative<FileEnds>(message))) {
     return fail("a file's messages are out of order");
   }
-  if (!is_data && ++travelled_.entries > kMessagesForEntry * room_.entries) {
-    return fail(strf("more changes were sent than {} entries can have", room_.entries));
+  most_entries_ = std::max(most_entries_, writer_.held().entries);
+  const uint64_t entries = std::min(room_.entries, most_entries_ + kMaxEntriesNotMade);
+  if (!is_data && ++travelled_.entries > kMessagesForEntry * entries) {
+    return fail(strf("more changes were sent than {} entries can have", entries));
   }
   return std::visit([this](const auto& one) { return take(one); }, message);
 }

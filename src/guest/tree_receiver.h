@@ -50,6 +50,7 @@ class TreeReceiver {
   Room room_;
   bool is_one_file_;
   std::optional<OpenFile> file_;
+  uint64_t most_entries_ = 0;
   Room travelled_;  // In this transfer.
   std::optional<Error> shortfall_;
 };

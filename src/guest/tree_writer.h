@@ -17,6 +17,8 @@ class TreeWriter {
   TreeWriter& operator=(const TreeWriter&) = delete;
   ~TreeWriter() { abandon_file(); }
 
+  Room held() const { return held_; }
+
   /// What the tree would hold with an entry of `bytes` at `path`, in place of what is there.
   Room held_with(const std::string& path, uint64_t bytes) const;
 

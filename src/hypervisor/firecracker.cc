@@ -51,7 +51,7 @@ std::string firecracker_configuration(const MachinePlan& plan) {
   return json::serialize(json::object{
       {"boot-source", json::object{{"kernel_image_path", "/kernel"},
                                    {"initrd_path", strf("/{}", kInitramfs)},
-                                   {"boot_args", kernel_command_line(plan, guest::Transport::kVsock, "reboot=k")}}},
+                                   {"boot_args", kernel_command_line(guest::Transport::kVsock, "reboot=k")}}},
       {"drives", drives},
       {"machine-config", json::object{{"vcpu_count", processors}, {"mem_size_mib", plan.memory_mb}, {"smt", false}}},
       {"vsock", json::object{{"guest_cid", kFirstGuestAddress}, {"uds_path", strf("/{}", kVsockName)}}},

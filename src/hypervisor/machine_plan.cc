@@ -6,12 +6,12 @@
 
 namespace sandboxctl::hypervisor {
 
-std::string kernel_command_line(const MachinePlan& plan, guest::Transport transport, std::string_view options) {
+std::string kernel_command_line(guest::Transport transport, std::string_view options) {
   // The guest needs only Landlock, and has no keyboard or PCI bus to probe for. What follows `--` goes to init.
   return strf(
       "console=ttyS0 quiet panic=-1 lsm=landlock pci=off i8042.noaux i8042.nomux i8042.dumbkbd cryptomgr.notests {} "
-      "-- {} {} {}",
-      options, guest::kGuestMode, transport == guest::Transport::kVsock ? "vsock" : "serial", plan.sandboxes);
+      "-- {} {}",
+      options, guest::kGuestMode, transport == guest::Transport::kVsock ? "vsock" : "serial");
 }
 
 Result<> format_disk(const std::string& path, const Disk& disk) {

@@ -29,16 +29,13 @@ inline constexpr const char* kInitramfs = "initramfs";
 
 /// A machine, in terms that no monitor owns. It has no network device.
 struct MachinePlan {
-  uint32_t ports() const { return sandboxes * guest::kPortsOfSandbox; }
-
   uint64_t memory_mb = 0;
   uint32_t processors = 1;
-  uint32_t sandboxes = 1;
   std::vector<Disk> disks;
 };
 
 /// `options` are the monitor's own additions.
-std::string kernel_command_line(const MachinePlan& plan, guest::Transport transport, std::string_view options);
+std::string kernel_command_line(guest::Transport transport, std::string_view options);
 
 /// Makes an empty ext4 file system in an empty file, which stays sparse. The host never reads it again.
 Result<> format_disk(const std::string& path, const Disk& disk);

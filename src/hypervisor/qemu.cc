@@ -59,7 +59,7 @@ guest::KeeperPlan plan_qemu(const Monitor& qemu, const MachinePlan& plan, const 
                             const std::string& folder) {
   const bool emulates = qemu.kind == Monitor::Kind::kQemuEmulating;
   guest::KeeperPlan keeper{.command = {qemu.program, "-nodefaults", "-no-user-config", "-no-reboot"},
-                           .descriptors = plan.ports()};
+                           .descriptors = guest::kPorts};
   const auto add = [&](const char* option, std::string value) {
     keeper.command.insert(keeper.command.end(), {option, std::move(value)});
   };
@@ -81,11 +81,11 @@ guest::KeeperPlan plan_qemu(const Monitor& qemu, const MachinePlan& plan, const 
   add("-initrd", "/machine/initramfs");
   const std::string options =
       emulates ? strf("reboot=t mitigations=off tsc=reliable tsc_early_khz={}", counter_khz()) : "reboot=t";
-  add("-append", kernel_command_line(plan, guest::Transport::kSerial, options));
+  add("-append", kernel_command_line(guest::Transport::kSerial, options));
 
   add("-global", "virtio-mmio.force-legacy=false");
-  add("-device", strf("virtio-serial-device,max_ports={}", plan.ports() + 1));
-  for (uint32_t port = 0; port < plan.ports(); ++port) {
+  add("-device", strf("virtio-serial-device,max_ports={}", guest::kPorts + 1));
+  for (uint32_t port = 0; port < guest::kPorts; ++port) {
     add("-chardev", strf("socket,id=port{},fd={}", port, port + 3));
     add("-device", strf("virtserialport,chardev=port{},nr={}", port, port + 1));
   }

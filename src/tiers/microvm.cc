@@ -6,6 +6,7 @@
 
 #include "tiers/container_plan.h"
 #include "tiers/microvm_choice.h"
+#include "tiers/microvm_companions.h"
 #include "tiers/microvm_sandbox.h"
 
 namespace sandboxctl::tiers {
@@ -72,15 +73,25 @@ class MicroVm final : public Sandbox {
   std::string warning() const override { return is_emulated() ? std::string(kEmulationWarning) : std::string(); }
 
   Result<channel::ContainerReady> launch(const Spec& spec, Fd channel) override {
-    GuestPlan plan = plan_guest(spec, TRY(plan_inner_container(spec)), 0, facts_);
+    GuestPlan plan = plan_guest(spec, TRY(plan_inner_container(spec)), facts_);
+    if (spec.expects_companions) first_ = plan.launch.plan;
     plan_.disks = disks_for(plan.launch, facts_);
     machine_ = TRY(Machine::start(host_, cgroup_, choice_.monitor, choice_.prepared, plan_));
     TRY(files_.prepare(spec, plan));  // While it boots.
     TRY(machine_->await_boot(is_emulated() ? kEmulatedBootPatience : kBootPatience));
-    sandbox_ = std::make_unique<GuestSandbox>(*machine_, 0, files_);
+    sandbox_ = std::make_unique<GuestSandbox>(*machine_, files_);
     auto ready = sandbox_->launch(std::move(plan), std::move(channel));
     is_running_ = ready.has_value();
+    if (is_running_ && spec.expects_companions) {
+      companions_ = TRY(GuestCompanions::open(machine_->take_port(guest::Port::kCompanions),
+                                              std::bind_front(&GuestSandbox::give_up, sandbox_.get())));
+    }
     return ready;
+  }
+
+  Result<std::unique_ptr<Companion>> launch_companion(const Spec& spec, Fd channel) override {
+    CHECK(companions_ != nullptr);
+    return companions_->launch(TRY(plan_guest_companion(TRY(plan_inner_container(spec)), first_)), std::move(channel));
   }
 
   std::vector<std::string> limits_hit() const override {
@@ -108,12 +119,14 @@ class MicroVm final : public Sandbox {
   MonitorChoice choice_;
   MachineFacts facts_;
   hypervisor::MachinePlan plan_;
+  channel::ContainerPlan first_;
   bool is_running_ = false;
   // In this order, so that each is gone before what it used is removed.
   Cgroup cgroup_;
   GuestFiles files_{host_, cgroup_};
   std::unique_ptr<Machine> machine_;
   std::unique_ptr<GuestSandbox> sandbox_;
+  std::unique_ptr<GuestCompanions> companions_;
 };
 
 }  // namespace

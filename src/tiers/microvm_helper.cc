@@ -1,11 +1,13 @@
 #include "tiers/microvm_helper.h"
 
 #include <sched.h>
+#include <sys/socket.h>
 
 #include <csignal>
 
 #include "base/path.h"
 #include "guest/helpers.h"
+#include "guest/streams.h"
 #include "tiers/host_rules.h"
 #include "tiers/user_namespace.h"
 
@@ -42,6 +44,24 @@ std::jthread start_deaf_thread(std::function<void()> work) {
   std::jthread thread(std::move(work));
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return thread;
+}
+
+JoinedSockets::JoinedSockets(Fd one, Fd other) : sockets_{std::move(one), std::move(other)} {
+  for (size_t side = 0; side < pumps_.size(); ++side) {
+    pumps_[side] = start_deaf_thread([from = sockets_[side].get(), to = sockets_[1 - side].get()] {
+      guest::pump(from, to);
+      shutdown(to, SHUT_WR);
+    });
+  }
+}
+
+void JoinedSockets::close() const {
+  for (const Fd& socket : sockets_) shutdown(socket.get(), SHUT_RDWR);
+}
+
+Error from_guest(const Error& said) {
+  constexpr size_t kMaxText = 500;
+  return {said.message.substr(0, kMaxText), said.remedy.substr(0, kMaxText), said.errnum == ENOMEM ? ENOMEM : 0};
 }
 
 }  // namespace sandboxctl::tiers

@@ -25,4 +25,20 @@ std::string init_program(const Host& host);
 /// A thread that takes no signal, since those are the supervisor's to read.
 std::jthread start_deaf_thread(std::function<void()> work);
 
+/// Copies between two blocking sockets, and passes on the end of each, until it is closed or destroyed.
+class JoinedSockets {
+ public:
+  JoinedSockets(Fd one, Fd other);
+  ~JoinedSockets() { close(); }
+
+  void close() const;
+
+ private:
+  std::array<Fd, 2> sockets_;
+  std::array<std::jthread, 2> pumps_;
+};
+
+/// A guest's own account of a failure, which is only shown, and is kept short.
+Error from_guest(const Error& said);
+
 }  // namespace sandboxctl::tiers

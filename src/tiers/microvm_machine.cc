@@ -47,7 +47,6 @@ Result<std::unique_ptr<Machine>> Machine::start(const Host& host, const Cgroup& 
                                                 const hypervisor::MachinePlan& plan) {
   auto folder = TRY(workspace::Scratch::make(host.state, "machine-" + to_hex(random_bytes(8))));
   std::unique_ptr<Machine> machine(new Machine(monitor, std::move(folder)));
-  machine->ports_.resize(plan.ports());
   TRY(machine->make_files(host, prepared, plan));
   const std::string& path = machine->folder_.path();
   if (monitor.kind == MonitorKind::kFirecracker) {

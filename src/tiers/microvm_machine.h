@@ -23,7 +23,7 @@ class Machine {
   Result<> await_boot(std::chrono::seconds patience);
 
   /// Gives away the host's end of a port, a blocking socket.
-  Fd take_port(uint32_t sandbox, guest::Port port) { return std::move(ports_.at(guest::port_number(sandbox, port))); }
+  Fd take_port(guest::Port port) { return std::move(ports_.at(static_cast<size_t>(port))); }
 
   void kill() const { keeper_->process.send_signal(SIGKILL); }
   void await_death();
@@ -43,7 +43,7 @@ class Machine {
   hypervisor::Monitor monitor_;
   workspace::Scratch folder_;
   Fd jail_;
-  std::vector<Fd> ports_;
+  std::array<Fd, guest::kPorts> ports_;
   std::mutex reaping_;
   std::string console_;  // Its thread's, until that is joined.
   std::jthread console_reader_;

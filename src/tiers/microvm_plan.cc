@@ -92,14 +92,14 @@ hypervisor::MachinePlan size_machine(const policy::Resources& resources, const M
   return plan;
 }
 
-GuestPlan plan_guest(const Spec& spec, channel::ContainerPlan container, uint32_t index, const MachineFacts& facts) {
+GuestPlan plan_guest(const Spec& spec, channel::ContainerPlan container, const MachineFacts& facts) {
   using Kind = guest::Folder::Kind;
   const policy::Resources& resources = spec.sandbox.resources;
   const Globs denied(container.denied);
   drop_what_is_under_denied(container, denied);
   GuestPlan plan{{.plan = container,
-                  .served_at = strf("/served/{}", index),
                   .limits = {resources.cpu_millis, resources.memory_mb, resources.pids_max}}};
+  plan.launch.expects_companions = spec.expects_companions;
   plan.launch.plan.denied = patterns_for_init(container);
 
   for (size_t number = 0; number < container.mounts.size(); ++number) {
@@ -115,16 +115,16 @@ GuestPlan plan_guest(const Spec& spec, channel::ContainerPlan container, uint32_
     inside.filled_as.reset();
     const auto has_writable_part = std::ranges::any_of(tree.shared.rules.regions, &guest::Region::writable);
     if (mount.hosts_files && !has_writable_part) {
-      inside.source = channel::HostTree{strf("{}/{}", plan.launch.served_at, plan.served.size())};
+      inside.source = channel::HostTree{strf("{}/{}", guest::kServedAt, plan.served.size())};
       plan.served.push_back(std::move(tree));
       continue;
     }
 
-    guest::Folder folder{strf("/disks/{}/{}-{}", guest::kScratchDisk, index, number), Kind::kOnDisk, tree.shared.room};
+    guest::Folder folder{strf("/disks/{}/{}", guest::kScratchDisk, number), Kind::kOnDisk, tree.shared.room};
     if (is_workspace && memory != nullptr) {
-      folder = {strf("/disks/{}/{}", guest::kWorkspaceDisk, index), Kind::kFillsDisk, bounded_room(memory->max_bytes)};
+      folder = {strf("/disks/{}/{}", guest::kWorkspaceDisk, number), Kind::kFillsDisk, bounded_room(memory->max_bytes)};
     } else if (memory != nullptr) {
-      folder = {strf("/memory/{}-{}", index, number), Kind::kInMemory, {memory->max_bytes, memory->max_inodes}};
+      folder = {strf("/memory/{}", number), Kind::kInMemory, {memory->max_bytes, memory->max_inodes}};
     }
     folder.mirrored = tree.source || tree.filled_as;
     tree.shared.room = folder.room;
@@ -133,6 +133,21 @@ GuestPlan plan_guest(const Spec& spec, channel::ContainerPlan container, uint32_
     plan.launch.folders.push_back(std::move(folder));
   }
   return plan;
+}
+
+Result<channel::ContainerPlan> plan_guest_companion(channel::ContainerPlan container, const channel::ContainerPlan& first) {
+  drop_what_is_under_denied(container, Globs(container.denied));
+  container.denied = patterns_for_init(container);
+  for (channel::Mount& mount : container.mounts) {
+    const bool is_workspace = mount.target == container.workspace;
+    if (!is_workspace && !std::holds_alternative<channel::HostTree>(mount.source)) continue;
+    const auto same = std::ranges::find(first.mounts, mount.target, &channel::Mount::target);
+    if (same == first.mounts.end() || !std::holds_alternative<channel::HostTree>(same->source)) {
+      return fail(strf("{} is not in the guest", mount.target), "grant it in filesystem.allow");
+    }
+    mount.source = same->source;
+  }
+  return container;
 }
 
 std::vector<hypervisor::Disk> disks_for(const guest::Launch& launch, const MachineFacts& facts) {

@@ -29,8 +29,12 @@ struct MachineFacts {
 /// The guest's memory and processors, with room for the limits that are applied inside. It has no disks yet.
 hypervisor::MachinePlan size_machine(const policy::Resources& resources, const MachineFacts& facts);
 
-/// `index` is the sandbox's place in its machine. These look at nothing but their arguments.
-GuestPlan plan_guest(const Spec& spec, channel::ContainerPlan container, uint32_t index, const MachineFacts& facts);
+/// These look at nothing but their arguments.
+GuestPlan plan_guest(const Spec& spec, channel::ContainerPlan container, const MachineFacts& facts);
+
+/// A companion's plan, over the trees that the guest has for the `first` container.
+Result<channel::ContainerPlan> plan_guest_companion(channel::ContainerPlan container, const channel::ContainerPlan& first);
+
 std::vector<hypervisor::Disk> disks_for(const guest::Launch& launch, const MachineFacts& facts);
 
 }  // namespace sandboxctl::tiers

@@ -14,13 +14,6 @@ namespace sandboxctl::tiers {
 namespace {
 
 constexpr std::chrono::seconds kLimitsPatience{5};
-constexpr size_t kMaxGuestText = 500;
-
-/// A guest's own account of a failure is only shown, and is kept short.
-Error from_guest(const Error& said) {
-  return {said.message.substr(0, kMaxGuestText), said.remedy.substr(0, kMaxGuestText),
-          said.errnum == ENOMEM ? ENOMEM : 0};
-}
 
 }  // namespace
 
@@ -34,8 +27,8 @@ GuestSandbox::~GuestSandbox() {
 }
 
 Result<channel::ContainerReady> GuestSandbox::launch(GuestPlan plan, Fd channel) {
-  TRY(files_.share(plan, machine_.take_port(index_, guest::Port::kServed),
-                   machine_.take_port(index_, guest::Port::kMirror)));
+  TRY(files_.share(plan, machine_.take_port(guest::Port::kServed),
+                   machine_.take_port(guest::Port::kMirror)));
   TRY(connect(std::move(channel)));
   plan.launch.since_epoch = SystemClock().since_epoch();
   plan.launch.entropy = random_bytes(32);
@@ -54,17 +47,10 @@ Result<channel::ContainerReady> GuestSandbox::launch(GuestPlan plan, Fd channel)
 }
 
 Result<> GuestSandbox::connect(Fd channel) {
-  channel_ = std::move(channel);
-  channel_port_ = machine_.take_port(index_, guest::Port::kChannel);
-  requests_.emplace(machine_.take_port(index_, guest::Port::kControl), 0);
+  channel_.emplace(std::move(channel), machine_.take_port(guest::Port::kChannel));
+  requests_.emplace(machine_.take_port(guest::Port::kControl), 0);
   const int control = TRY(duplicate(requests_->fd())).release();
-  threads_.push_back(start_deaf_thread([this, control] { listen(Link(Fd(control), guest::kMaxControlFrame)); }));
-  for (const auto& ends : {std::pair(channel_.get(), channel_port_.get()), {channel_port_.get(), channel_.get()}}) {
-    threads_.push_back(start_deaf_thread([ends] {
-      guest::pump(ends.first, ends.second);
-      shutdown(ends.second, SHUT_WR);
-    }));
-  }
+  listener_ = start_deaf_thread([this, control] { listen(Link(Fd(control), guest::kMaxControlFrame)); });
   return {};
 }
 
@@ -140,8 +126,7 @@ Result<> GuestSandbox::sync_files() {
 }
 
 void GuestSandbox::close_channel() const {
-  shutdown(channel_.get(), SHUT_RDWR);
-  shutdown(channel_port_.get(), SHUT_RDWR);
+  if (channel_) channel_->close();
 }
 
 Error GuestSandbox::cause_of_loss() {

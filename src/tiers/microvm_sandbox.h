@@ -6,12 +6,12 @@
 
 namespace sandboxctl::tiers {
 
-/// The host's side of one sandbox in a machine. It joins the channel to its port, and listens on the control port,
+/// The host's side of the sandbox in a machine. It joins the channel to its port, and listens on the control port,
 /// where a guest may only answer what it was asked and say once that init has gone. Anything else ends the machine.
 class GuestSandbox {
  public:
   /// The machine has booted, and the references outlive this.
-  GuestSandbox(Machine& machine, uint32_t index, GuestFiles& files) : machine_(machine), index_(index), files_(files) {}
+  GuestSandbox(Machine& machine, GuestFiles& files) : machine_(machine), files_(files) {}
   GuestSandbox(const GuestSandbox&) = delete;
   GuestSandbox& operator=(const GuestSandbox&) = delete;
   ~GuestSandbox();
@@ -20,23 +20,21 @@ class GuestSandbox {
   std::vector<std::string> limits_hit();
   Result<> sync_files();
 
-  /// Init ends when its channel does.
-  void close_channel() const;
-
   Error cause_of_loss();
+
+  /// Ends the machine, and gives the first reason that there was for that. Errnum EPIPE means that it has died.
+  Error give_up(const Error& why);
 
  private:
   Result<> connect(Fd channel);
   void listen(Link control);
   Result<> hear(guest::FromGuest message);
   Result<> ask(const guest::ToGuest& request);
-  Error give_up(const Error& why);
+  void close_channel() const;
 
   Machine& machine_;
-  uint32_t index_;
   GuestFiles& files_;
-  Fd channel_;
-  Fd channel_port_;
+  std::optional<JoinedSockets> channel_;
   std::optional<Link> requests_;
 
   std::mutex mutex_;
@@ -50,7 +48,7 @@ class GuestSandbox {
   std::optional<Error> loss_;         // Why the sandbox ended.
   std::optional<Error> machine_end_;  // Why the whole machine did.
 
-  std::vector<std::jthread> threads_;
+  std::jthread listener_;
 };
 
 }  // namespace sandboxctl::tiers

@@ -39,6 +39,7 @@ GuestCompanions::~GuestCompanions() {
 }
 
 Result<std::unique_ptr<Companion>> GuestCompanions::launch(channel::ContainerPlan plan, Fd channel) {
+  const std::scoped_lock one_at_a_time(launching_);
   const uint64_t id = ++last_id_;
   Fd stream = TRY(ask(id, wire::encode(guest::ToCompanions(guest::StartCompanion{id, std::move(plan)}))));
   const bool has_stream = static_cast<bool>(stream);

@@ -35,8 +35,9 @@ class GuestCompanions {
 
   std::function<Error(const Error&)> give_up_;
   Fd port_;
-  std::atomic<uint64_t> last_id_ = 0;
+  uint64_t last_id_ = 0;
 
+  std::mutex launching_;  // The guest starts one at a time, and meanwhile reads nothing.
   std::mutex mutex_;
   std::condition_variable answered_;
   std::unique_ptr<channel::Channel> guest_;

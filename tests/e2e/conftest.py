@@ -24,7 +24,7 @@ MARKERS = (
     "heavy: uses a large real client, so `make test-clients` runs it and `make test` does not",
     "patient: mostly waits, so it runs in a lab of its own beside the other tests",
     f"ways(*names): runs in just these ways, of {', '.join(WAYS)}",
-    "needs(*things): untested on a host without these: 'root', 'cgroups', or a program's name",
+    "needs(*things): untested on a host without these: 'root', 'cgroups', 'kvm', or a program's name",
 )
 TIMEOUT_SECONDS = 120
 
@@ -80,7 +80,7 @@ def lacking(item, site):
     needs = [thing for marker in item.iter_markers("needs") for thing in marker.args]
     if way := hasattr(item, "callspec") and item.callspec.params.get("way"):
         needs += tiers.PROGRAMS[way.tier] + (["root"] if way.caller == "root" else [])
-    has = {"root": site.started_by_root, "cgroups": site.has_cgroups}
+    has = {"root": site.started_by_root, "cgroups": site.has_cgroups, "kvm": os.path.exists("/dev/kvm")}
     return [thing for thing in needs if not (has[thing] if thing in has else shutil.which(thing, path=PATH))]
 
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <random>
 
 #include "base/testing_system.h"

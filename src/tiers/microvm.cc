@@ -7,6 +7,7 @@
 #include "tiers/container_plan.h"
 #include "tiers/microvm_choice.h"
 #include "tiers/microvm_companions.h"
+#include "tiers/microvm_links.h"
 #include "tiers/microvm_sandbox.h"
 
 namespace sandboxctl::tiers {
@@ -36,7 +37,9 @@ Result<channel::ContainerPlan> plan_inner_container(const Spec& spec) {
   facts.root = TRY(survey_root(spec));
   // A folder with no path is one that the guest makes.
   if (!facts.workspace_folder && !spec.sandbox.workspace.max_bytes) facts.workspace_folder.emplace();
-  return plan_container(spec, facts);
+  channel::ContainerPlan plan = TRY(plan_container(spec, facts));
+  for (std::string& pattern : TRY(denied_behind_links(plan))) plan.denied.push_back(std::move(pattern));
+  return plan;
 }
 
 class MicroVm final : public Sandbox {
@@ -90,8 +93,8 @@ class MicroVm final : public Sandbox {
   }
 
   Result<std::unique_ptr<Companion>> launch_companion(const Spec& spec, Fd channel) override {
-    CHECK(companions_ != nullptr);
-    return companions_->launch(TRY(plan_guest_companion(TRY(plan_inner_container(spec)), first_)), std::move(channel));
+    CHECK(companions_ != nullptr && first_.has_value());
+    return companions_->launch(TRY(plan_guest_companion(TRY(plan_inner_container(spec)), *first_)), std::move(channel));
   }
 
   std::vector<std::string> limits_hit() const override {
@@ -119,7 +122,7 @@ class MicroVm final : public Sandbox {
   MonitorChoice choice_;
   MachineFacts facts_;
   hypervisor::MachinePlan plan_;
-  channel::ContainerPlan first_;
+  std::optional<channel::ContainerPlan> first_;
   bool is_running_ = false;
   // In this order, so that each is gone before what it used is removed.
   Cgroup cgroup_;

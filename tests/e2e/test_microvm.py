@@ -12,8 +12,8 @@ from lab import wait_until
 SMALL = {"resources": {"memory_mb": 128}}
 
 
-def grant(path, source, *access):
-    return {"path": path, "source": str(source), "access": ["read", *access]}
+def grant(path, source, write=False):
+    return {"path": path, "source": str(source), "read": True, "write": write}
 
 
 def memory_of(pid, megabytes):
@@ -30,7 +30,7 @@ def memory_of(pid, megabytes):
 @pytest.mark.ways("user-microvm")
 def test_files_travel_both_ways_and_denied_ones_never_do(lab):
     denied, seen = lab.secret(), os.urandom(16).hex()
-    for folder in ("read", "write"):
+    for folder in ("read", write=True):
         for name in ("deep/.env", "keys/key", "real"):
             lab.write(f"{folder}/{name}", denied)
         (lab.cwd / folder / ".env").symlink_to("real")
@@ -39,7 +39,7 @@ def test_files_travel_both_ways_and_denied_ones_never_do(lab):
         lab.write(f"write/{name}", name)
     same, single, write = (lab.cwd / "write/same").stat(), lab.write("single", "one"), lab.cwd / "write"
     policy = lab.policy({"version": 1, "sandbox": SMALL, "filesystem": {
-        "allow": [grant("/r", lab.cwd / "read"), grant("/w", write, "write"), grant("/single", single, "write")],
+        "allow": [grant("/r", lab.cwd / "read"), grant("/w", write, write=True), grant("/single", single, write=True)],
         "deny": ["/**/.env", "/r/keys", "/w/keys"]}}, name="write/policy.yaml")
     run = lab.start("sh", "-ec", """
         cat /r/open; echo
@@ -76,7 +76,7 @@ def test_files_travel_both_ways_and_denied_ones_never_do(lab):
 def test_a_guest_that_dies_loses_only_what_was_not_checkpointed(lab):
     out = lab.folder("out")
     policy = {"version": 1, "sandbox": SMALL | {"workspace": {"max_bytes": 4 << 20}},
-              "persistence": {"checkpoint_seconds": 1}, "filesystem": {"allow": [grant("/workspace-out", out, "write")]}}
+              "persistence": {"checkpoint_seconds": 1}, "filesystem": {"allow": [grant("/workspace-out", out, write=True)]}}
     run = lab.start("sh", "-c", """
         head -c 9000000 /dev/zero >big; wc -c <big; rm big
         echo kept >early; read x; echo >/workspace-out/mark; read x

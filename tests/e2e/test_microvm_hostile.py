@@ -75,8 +75,8 @@ def test_a_guest_cannot_write_past_the_hosts_own_rules(lab):
     secret = lab.write("grant/keys/key", lab.secret())
     locked = lab.write("grant/locked/file", "locked")
     policy = lab.policy({"version": 1, "filesystem": {
-        "allow": [{"path": "/g", "source": str(grant), "access": ["read", "write"]},
-                  {"path": "/g/locked", "source": str(locked.parent), "access": ["read"]}],
+        "allow": [{"path": "/g", "source": str(grant), "read": True, "write": True},
+                  {"path": "/g/locked", "source": str(locked.parent), "read": True}],
         "deny": ["/g/keys", "/g/*.env"]}}, name="grant/conf/policy.yaml")
     protected = {path: (path.read_bytes(), path.stat().st_mode) for path in (outside, secret, locked, policy.path)}
     fake_qemu(lab, f"""

@@ -96,7 +96,7 @@ def test_what_is_missing_is_named_and_no_weaker_tier_is_used(lab):
     assert "from a newer sandboxctl" in refusal("--allow-emulation")
     empty_guest(lab)
     in_place = {"version": 1, "sandbox": {"workspace": {"max_bytes": 1 << 20}}, "filesystem": {
-        "allow": [{"path": "/workspace", "source": str(lab.folder("here")), "access": ["read", "write"]}]}}
+        "allow": [{"path": "/workspace", "source": str(lab.folder("here")), "read": True, "write": True}]}}
     assert "max_bytes cannot be enforced" in refusal("--allow-emulation", policy=in_place)
 
     emulated = lab.run("true", flags=FLAGS)

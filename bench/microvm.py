@@ -1,0 +1,48 @@
+"""From spawn to exit: `sandboxctl run --tier microvm -- true`, beside a bare boot of the same kernel."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from lab import Lab
+
+from .figures import show
+
+MOST_SECONDS = 120
+
+# The bare guest's whole user space.
+BARE_INIT = "#include <sys/reboot.h>\nint main(void) { return reboot(RB_AUTOBOOT); }\n"
+
+
+def bare_initramfs(lab: Lab) -> Path:
+    program = lab.dir / "bare-init"
+    subprocess.run(["g++", "-x", "c", "-Os", "-s", "-static", "-o", program, "-"], input=BARE_INIT, text=True, check=True)
+    content = program.read_bytes()
+    fields = (0, 0o100755, 0, 0, 1, 0, len(content), 0, 0, 0, 0, len("init") + 1, 0)
+    header = "070701" + "".join(f"{field:08x}" for field in fields) + "init\0\0"
+    return lab.write("bare-initramfs", header.encode() + content + bytes(-len(content) % 4))
+
+
+def bare_boot(lab: Lab) -> tuple[list[str], str]:
+    """The machine and kernel options of a real run, without its devices and its confinement; and its accelerator."""
+    run = lab.start("sh", "-c", "echo; read line", policy=lab.reference_policy())
+    run.read_line(300)
+    words = Path(f"/proc/{run.program('qemu-system-x86_64')}/cmdline").read_text().split("\0")
+    run.finish("\n").check()
+    options = dict(zip(words, words[1:]))
+    kernel = lab.site.guest / ("vmlinuz" if options["-accel"] == "kvm" else "vmlinux")
+    kept = [word for name in ("-machine", "-accel", "-cpu", "-smp", "-m", "-append") for word in (name, options[name])]
+    return [words[0], "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "null", *kept,
+            "-kernel", str(kernel), "-initrd", str(bare_initramfs(lab))], options["-accel"]
+
+
+def measure(lab: Lab, starts: int) -> None:
+    bare, accelerator = bare_boot(lab)
+    run = [lab.site.sandboxctl, *lab.run_arguments("true", policy=lab.reference_policy())]
+    commands = {"bare boot": bare, "sandboxctl": [os.fsdecode(word) for word in run]}
+    samples = lab.unconfined_python(Path(__file__).with_name("stopwatch.py").read_text(), json.dumps(commands),
+                                    str(starts), str(MOST_SECONDS), timeout=MOST_SECONDS + 120).json()
+    how = "with KVM" if accelerator == "kvm" else "EMULATED"
+    medians = show(f"MicroVM start, in ms: `true` under the reference policy, QEMU {how} ({lab.way})", samples)
+    print(f"  sandboxctl takes {medians['sandboxctl'] / medians['bare boot']:.2f} times as long (target: at most 1.2)")

@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 from lab import Lab, LabError, Site, Way
 
-from . import gateway, history, mcp, rules, start, tiers, workspace
+from . import gateway, history, mcp, microvm, rules, start, tiers, workspace
 
-PARTS = ("start", "gvisor", "gateway", "mcp", "rules", "history", "workspace")
+PARTS = ("start", "gvisor", "microvm", "gateway", "mcp", "rules", "history", "workspace")
 
 
 def between(least: int, most: int) -> Callable[[str], int]:
@@ -61,6 +61,9 @@ def main() -> int:
             if "workspace" in parts:
                 with Lab(site, ways[-1]) as lab:
                     workspace.measure(lab, options.files, options.rounds)
+            if "microvm" in parts:
+                with Lab(site, Way(ways[0].caller, tier="microvm")) as lab:
+                    microvm.measure(lab, min(options.starts, 10))
     except LabError as error:
         print(f"bench: {error}", file=sys.stderr)
         return 1

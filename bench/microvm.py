@@ -17,7 +17,8 @@ BARE_INIT = "#include <sys/reboot.h>\nint main(void) { return reboot(RB_AUTOBOOT
 
 def bare_initramfs(lab: Lab) -> Path:
     program = lab.dir / "bare-init"
-    subprocess.run(["g++", "-x", "c", "-Os", "-s", "-static", "-o", program, "-"], input=BARE_INIT, text=True, check=True)
+    subprocess.run(["g++", "-x", "c", "-Os", "-s", "-static", "-o", program, "-"], input=BARE_INIT, text=True,
+                   check=True)
     content = program.read_bytes()
     fields = (0, 0o100755, 0, 0, 1, 0, len(content), 0, 0, 0, 0, len("init") + 1, 0)
     header = "070701" + "".join(f"{field:08x}" for field in fields) + "init\0\0"

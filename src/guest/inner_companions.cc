@@ -43,6 +43,8 @@ class InnerCompanions {
 
 }  // namespace
 
-Result<> run_companions(Fd socket, InnerContainer::Means means) { return InnerCompanions(means).run(std::move(socket)); }
+Result<> run_companions(Fd socket, InnerContainer::Means means) {
+  return InnerCompanions(means).run(std::move(socket));
+}
 
 }  // namespace sandboxctl::guest

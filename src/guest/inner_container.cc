@@ -34,7 +34,8 @@ Result<InnerContainer> InnerContainer::start(Means means, channel::ContainerPlan
        .cgroup = means.cgroup}));
   link.second.close();
   const std::string map = strf("{0} {0} 1\n", channel::kSandboxUser);
-  for (const char* file : {"uid_map", "gid_map"}) TRY(write_control(AT_FDCWD, strf("/proc/{}/{}", init.pid(), file), map));
+  for (const char* file : {"uid_map", "gid_map"})
+    TRY(write_control(AT_FDCWD, strf("/proc/{}/{}", init.pid(), file), map));
 
   InnerContainer container(std::move(init), Link(std::move(link.first), kMaxControlFrame), means.cgroup);
   if (!container.link_.send(plan)) return Failure(container.cause_of_loss());

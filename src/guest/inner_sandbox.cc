@@ -35,6 +35,8 @@ Result<> settle_machine(const Launch& launch) {
   const rlimit unlimited{RLIM_INFINITY, RLIM_INFINITY};
   TRY(sys(setrlimit(RLIMIT_NOFILE, &open_files), "raise the limit on open files"));
   TRY(sys(setrlimit(RLIMIT_NPROC, &unlimited), "raise the limit on processes"));
+  // As on a large host, a program may reserve more than it will be allowed to use.
+  TRY(write_control(AT_FDCWD, "/proc/sys/vm/overcommit_memory", "1"));
   return write_control(AT_FDCWD, "/proc/sys/fs/inotify/max_user_watches", "1048576");
 }
 

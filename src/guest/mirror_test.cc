@@ -23,7 +23,8 @@ Strings describe_tree(const ScratchTree& tree, const std::string& top) {
                                 : S_ISLNK(status.st_mode) ? fs::read_symlink(tree.at(name)).string()
                                                           : "";
     lines.push_back(strf("{} {:o} {}.{} {} {}", path, status.st_mode, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
-                         std::hash<std::string>()(content), first_names.try_emplace(status.st_ino, path).first->second));
+                         std::hash<std::string>()(content),
+                         first_names.try_emplace(status.st_ino, path).first->second));
   }
   return lines;
 }
@@ -63,7 +64,8 @@ class Mirror : public testing::Test {
 
   std::vector<FileMessage> fetch() {
     std::vector<FileMessage> sent;
-    must(sender_->send_changes([&](const FileMessage& message) { return receiver_->apply(sent.emplace_back(message)); }));
+    must(sender_->send_changes(
+        [&](const FileMessage& message) { return receiver_->apply(sent.emplace_back(message)); }));
     EXPECT_EQ(receiver_->shortfall().value_or(Error()).message, "");
     return sent;
   }
@@ -182,8 +184,8 @@ TEST_F(Mirror, RefusesDataThatWasNotAnnounced) {
 
 TEST_F(Mirror, RefusesOddPaths) {
   launch();
-  for (const std::string& path : Strings{"", ".", "..", "/etc", "a/../../b", "a//b", "a/", std::string("a\0b", 3),
-                                         std::string(256, 'n')}) {
+  for (const std::string& path :
+       Strings{"", ".", "..", "/etc", "a/../../b", "a//b", "a/", std::string("a\0b", 3), std::string(256, 'n')}) {
     EXPECT_TRUE(fails_with(receiver_->apply(FolderMade{path}), "is not a path")) << path;
     EXPECT_TRUE(fails_with(receiver_->apply(Removed{path}), "is not a path")) << path;
     EXPECT_TRUE(fails_with(receiver_->apply(HardLinkMade{"new", path}), "is not a path")) << path;

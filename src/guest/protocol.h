@@ -13,10 +13,10 @@
 namespace sandboxctl::guest {
 
 enum class Port : uint32_t {
-  kControl,  ///< The messages below.
-  kChannel,  ///< The ordinary channel between init and the broker.
-  kServed,   ///< Read-only files, fetched as they are used: file_server.h.
-  kMirror,   ///< Copies of writable folders: file_stream.h.
+  kControl,     ///< The messages below.
+  kChannel,     ///< The ordinary channel between init and the broker.
+  kServed,      ///< Read-only files, fetched as they are used: file_server.h.
+  kMirror,      ///< Copies of writable folders: file_stream.h.
   kCompanions,  ///< A channel whose messages are ToCompanions and CompanionAnswer.
 };
 inline constexpr uint32_t kPorts = 5;

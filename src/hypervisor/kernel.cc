@@ -154,6 +154,10 @@ Result<InstalledKernel> find_kernel(std::vector<std::string> sources, const std:
   kernel.release = *release;
   if (strverscmp(release->c_str(), "6.1") < 0) return fail(strf("Linux {} is too old", *release), "use 6.1 or later");
 
+  const auto options =
+      read_file(AT_FDCWD, strf("{}/config-{}", parent_path(kernel.image), kernel.release), kMaxKernelFile);
+  kernel.takes_unsigned_modules = options && !options->contains("CONFIG_MODULE_SIG_FORCE=y");
+
   for (const std::string& root : {parent_path(kernel.image) + "/..", std::string()}) {
     for (const char* folder : {"lib", "usr/lib"}) {
       kernel.modules = strf("{}/{}/modules/{}", root, folder, kernel.release);
@@ -184,6 +188,15 @@ Result<std::string> uncompressed_kernel(std::string_view image) {
   std::string kernel = TRY(decompress(image.substr(start, length)));
   if (!kernel.starts_with("\177ELF")) return fail("the kernel is compressed with none of gzip, lz4, xz and zstd");
   return kernel;
+}
+
+void lighten_module(std::string& module) {
+  // Without this mark, the signature before it is only spare bytes after the ELF file.
+  constexpr std::string_view kSigned = "~Module signature appended~\n";
+  if (module.ends_with(kSigned)) module.resize(module.size() - kSigned.size());
+  // The kernel finds the section by its name, and the table of names comes last.
+  constexpr std::string_view kTypes("\0.BTF\0", 6);
+  if (const size_t name = module.rfind(kTypes); name != std::string::npos) module[name + 1] = '_';
 }
 
 Result<std::vector<Module>> collect_modules(const std::string& folder, const std::vector<std::string_view>& wanted) {

@@ -15,6 +15,7 @@ struct InstalledKernel {
   std::string release;
   std::string image;    ///< The path of its vmlinuz.
   std::string modules;  ///< The folder with its modules.
+  bool takes_unsigned_modules = false;
 };
 
 /// `sources` are packages, which are unpacked in the empty folder `work`; or one vmlinuz, with its modules in the
@@ -32,6 +33,10 @@ struct Module {
   std::string name;
   std::string bytes;
 };
+
+/// Drops a module's signature and hides its type information. Checking those takes five times as long as the rest of
+/// loading, and a guest loads only what the host has put in its initramfs.
+void lighten_module(std::string& module);
 
 /// Those of the `wanted` that are not built in, with all that they depend on, in an order in which they load.
 Result<std::vector<Module>> collect_modules(const std::string& folder, const std::vector<std::string_view>& wanted);

@@ -44,7 +44,8 @@ std::string archive_header(std::string_view name, mode_t mode, size_t size) {
 Result<std::string> archive_of_modules(const InstalledKernel& kernel, guest::Transport transport) {
   std::string archive = archive_header("modules", S_IFDIR | 0755, 0);
   int number = 0;
-  for (const auto& [name, bytes] : TRY(collect_modules(kernel.modules, modules_for(transport)))) {
+  for (auto& [name, bytes] : TRY(collect_modules(kernel.modules, modules_for(transport)))) {
+    if (kernel.takes_unsigned_modules) lighten_module(bytes);
     archive += archive_header(strf("modules/{:02}-{}", number++, name), S_IFREG | 0644, bytes.size());
     archive += bytes + padding_after(bytes.size());
   }

@@ -38,7 +38,8 @@ Result<channel::ContainerPlan> plan_inner_container(const Spec& spec) {
   // A folder with no path is one that the guest makes.
   if (!facts.workspace_folder && !spec.sandbox.workspace.max_bytes) facts.workspace_folder.emplace();
   channel::ContainerPlan plan = TRY(plan_container(spec, facts));
-  for (std::string& pattern : TRY(denied_behind_links(plan))) plan.denied.push_back(std::move(pattern));
+  TRY(deny_behind_links(plan));
+  TRY(label_hard_links(plan));
   return plan;
 }
 

@@ -6,19 +6,56 @@
 #include <array>
 #include <climits>
 #include <ranges>
+#include <set>
 
 #include "base/beneath.h"
 #include "base/glob.h"
 #include "base/path.h"
+#include "guest/tree_scan.h"
 #include "init/walk.h"
 
 namespace sandboxctl::tiers {
 namespace {
 
-class DeniedLinkSearch {
- public:
-  explicit DeniedLinkSearch(const channel::ContainerPlan& plan) : plan_(plan) {}
+bool is_of_root(const channel::Mount& mount) { return mount.hosts_files && !mount.granted; }
 
+/// Matches patterns against the host's trees as init will against the guest's, with links resolved as inside.
+class InsideSearch {
+ public:
+  explicit InsideSearch(const channel::ContainerPlan& plan) : plan_(plan) {}
+
+  Result<> search_grants(const Globs& globs) {
+    for (const channel::Mount& mount : plan_.mounts) {
+      const Globs place = globs.enter_path(mount.target);
+      if (place.matched()) matches.push_back(mount.target);
+      if (!is_of_root(mount)) TRY(search(mount.target, place, 1));
+    }
+    return {};
+  }
+
+  /// Calls `visit` with each file at or under `path` that has several names.
+  Result<> each_hard_link(const std::string& path, const std::function<void(guest::FileId, std::string)>& visit) const {
+    const Fd top = open_inside(path);
+    if (!top) return {};
+    const guest::Scan scan = TRY(guest::scan_tree(top.get(), Globs()));
+    for (const auto& [rest, stamp] : scan.entries) {
+      if (S_ISREG(stamp.mode) && stamp.names > 1) visit(stamp.id, rest.empty() ? path : join_path(path, rest));
+    }
+    return {};
+  }
+
+  /// The mount of the tree that `path` is in, if there is one.
+  const channel::Mount* tree_of(const std::string& path) const {
+    for (const channel::Mount& mount : plan_.mounts | std::views::reverse) {
+      if (path_beneath(path, mount.target) && !std::holds_alternative<channel::SameTree>(mount.source)) return &mount;
+    }
+    return nullptr;
+  }
+
+  std::vector<std::string> matches;   ///< Paths with no link in them.
+  std::vector<std::string> patterns;  ///< For what is matched by way of a link.
+
+ private:
   /// `folder` is a path inside with no link in it, at which `globs` stand.
   Result<> search(const std::string& folder, const Globs& globs, int depth) {
     if (globs.exhausted() || globs.matched()) return {};
@@ -37,27 +74,23 @@ class DeniedLinkSearch {
       if (links_left == 0) continue;
       if (path != named && step->matched) patterns.push_back(escape_glob(path));
       if (path != named) std::ranges::move(step->inner.remainders(escape_glob(path)), std::back_inserter(patterns));
+      if (step->matched) matches.push_back(path);
       if (!step->matched) TRY(search(path, step->inner, depth + 1));
     }
     return {};
   }
 
-  std::vector<std::string> patterns;
-
- private:
   static constexpr int kMaxLinks = 41;  // One more than the kernel follows.
 
   /// The host's entry that shows at `path`, if one does.
   Fd open_inside(const std::string& path) const {
-    for (const channel::Mount& mount : plan_.mounts | std::views::reverse) {
-      const auto rest = path_beneath(path, mount.target);
-      if (!rest || std::holds_alternative<channel::SameTree>(mount.source)) continue;
-      const auto* source = std::get_if<channel::HostTree>(&mount.source);
-      auto entry = source != nullptr ? channel::reopen(*source) : Result<Fd>();
-      if (entry && *entry && !rest->empty()) entry = open_beneath(entry->get(), std::string(*rest), O_PATH | O_NOFOLLOW);
-      return entry ? std::move(*entry) : Fd();
-    }
-    return {};
+    const channel::Mount* mount = tree_of(path);
+    const auto* source = mount != nullptr ? std::get_if<channel::HostTree>(&mount->source) : nullptr;
+    if (source == nullptr) return {};
+    const std::string rest(path_beneath(path, mount->target).value_or(""));
+    Result<Fd> entry = channel::reopen(*source);
+    if (entry && !rest.empty()) entry = open_beneath(entry->get(), rest, O_PATH | O_NOFOLLOW);
+    return entry ? std::move(*entry) : Fd();
   }
 
   std::optional<std::string> link_at(const std::string& path) const {
@@ -83,14 +116,34 @@ class DeniedLinkSearch {
 
 }  // namespace
 
-Result<std::vector<std::string>> denied_behind_links(const channel::ContainerPlan& plan) {
-  DeniedLinkSearch links(plan);
-  const Globs denied(plan.denied);
-  for (const channel::Mount& mount : plan.mounts) {
-    const bool is_of_root = mount.hosts_files && !mount.granted;
-    if (!is_of_root) TRY(links.search(mount.target, denied.enter_path(mount.target), 1));
+Result<> deny_behind_links(channel::ContainerPlan& plan) {
+  InsideSearch search(plan);
+  TRY(search.search_grants(Globs(plan.denied)));
+  plan.denied.insert(plan.denied.end(), search.patterns.begin(), search.patterns.end());
+  return {};
+}
+
+Result<> label_hard_links(channel::ContainerPlan& plan) {
+  for (channel::LabelledPaths& label : plan.labels) {
+    InsideSearch search(plan);
+    TRY(search.search_grants(Globs(label.globs)));
+    // Within one tree, init's watch on a file covers all of its names.
+    std::map<guest::FileId, std::set<const channel::Mount*>> watched_in;
+    for (const std::string& match : search.matches) {
+      TRY(search.each_hard_link(
+          match, [&](guest::FileId id, const std::string& path) { watched_in[id].insert(search.tree_of(path)); }));
+    }
+    for (const channel::Mount& mount : plan.mounts) {
+      if (watched_in.empty() || is_of_root(mount)) continue;
+      TRY(search.each_hard_link(mount.target, [&](guest::FileId id, const std::string& path) {
+        const auto file = watched_in.find(id);
+        if (file != watched_in.end() && file->second.insert(search.tree_of(path)).second) {
+          label.globs.push_back(escape_glob(path));
+        }
+      }));
+    }
   }
-  return std::move(links.patterns);
+  return {};
 }
 
 }  // namespace sandboxctl::tiers

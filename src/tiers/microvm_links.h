@@ -1,11 +1,16 @@
 #pragma once
 
+/// What the container tier gets from sharing the host's inodes, worked out on the host for a guest that has copies.
+
 #include "channel/container_plan.h"
 
 namespace sandboxctl::tiers {
 
-/// It is content that is denied, by whatever name, so init also masks what a denied link leads to. These are patterns
-/// for that content, found on the host, so that it does not travel to a guest. Links are resolved as inside.
-Result<std::vector<std::string>> denied_behind_links(const channel::ContainerPlan& plan);
+/// It is content that is denied, by whatever name, so init also masks what a denied link leads to. This adds patterns
+/// for that content, so that it does not travel to the guest.
+Result<> deny_behind_links(channel::ContainerPlan& plan);
+
+/// A hard link from one grant to a labelled file of another is a separate file in the guest. This labels it too.
+Result<> label_hard_links(channel::ContainerPlan& plan);
 
 }  // namespace sandboxctl::tiers

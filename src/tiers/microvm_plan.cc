@@ -97,8 +97,7 @@ GuestPlan plan_guest(const Spec& spec, channel::ContainerPlan container, const M
   const policy::Resources& resources = spec.sandbox.resources;
   const Globs denied(container.denied);
   drop_what_is_under_denied(container, denied);
-  GuestPlan plan{{.plan = container,
-                  .limits = {resources.cpu_millis, resources.memory_mb, resources.pids_max}}};
+  GuestPlan plan{{.plan = container, .limits = {resources.cpu_millis, resources.memory_mb, resources.pids_max}}};
   plan.launch.expects_companions = spec.expects_companions;
   plan.launch.plan.denied = patterns_for_init(container);
 
@@ -135,7 +134,8 @@ GuestPlan plan_guest(const Spec& spec, channel::ContainerPlan container, const M
   return plan;
 }
 
-Result<channel::ContainerPlan> plan_guest_companion(channel::ContainerPlan container, const channel::ContainerPlan& first) {
+Result<channel::ContainerPlan> plan_guest_companion(channel::ContainerPlan container,
+                                                    const channel::ContainerPlan& first) {
   drop_what_is_under_denied(container, Globs(container.denied));
   container.denied = patterns_for_init(container);
   for (channel::Mount& mount : container.mounts) {

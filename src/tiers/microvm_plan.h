@@ -33,7 +33,8 @@ hypervisor::MachinePlan size_machine(const policy::Resources& resources, const M
 GuestPlan plan_guest(const Spec& spec, channel::ContainerPlan container, const MachineFacts& facts);
 
 /// A companion's plan, over the trees that the guest has for the `first` container.
-Result<channel::ContainerPlan> plan_guest_companion(channel::ContainerPlan container, const channel::ContainerPlan& first);
+Result<channel::ContainerPlan> plan_guest_companion(channel::ContainerPlan container,
+                                                    const channel::ContainerPlan& first);
 
 std::vector<hypervisor::Disk> disks_for(const guest::Launch& launch, const MachineFacts& facts);
 

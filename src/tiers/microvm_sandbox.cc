@@ -27,8 +27,7 @@ GuestSandbox::~GuestSandbox() {
 }
 
 Result<channel::ContainerReady> GuestSandbox::launch(GuestPlan plan, Fd channel) {
-  TRY(files_.share(plan, machine_.take_port(guest::Port::kServed),
-                   machine_.take_port(guest::Port::kMirror)));
+  TRY(files_.share(plan, machine_.take_port(guest::Port::kServed), machine_.take_port(guest::Port::kMirror)));
   TRY(connect(std::move(channel)));
   plan.launch.since_epoch = SystemClock().since_epoch();
   plan.launch.entropy = random_bytes(32);

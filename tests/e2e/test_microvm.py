@@ -30,7 +30,7 @@ def memory_of(pid, megabytes):
 @pytest.mark.ways("user-microvm")
 def test_files_travel_both_ways_and_denied_ones_never_do(lab):
     denied, seen = lab.secret(), os.urandom(16).hex()
-    for folder in ("read", write=True):
+    for folder in ("read", "write"):
         for name in ("deep/.env", "keys/key", "real"):
             lab.write(f"{folder}/{name}", denied)
         (lab.cwd / folder / ".env").symlink_to("real")
@@ -38,17 +38,21 @@ def test_files_travel_both_ways_and_denied_ones_never_do(lab):
     for name in ("same", "gone", "moved/file", "becomes-folder"):
         lab.write(f"write/{name}", name)
     same, single, write = (lab.cwd / "write/same").stat(), lab.write("single", "one"), lab.cwd / "write"
+    os.link(lab.write("read/private/file", "labelled\n"), write / "twin")
     policy = lab.policy({"version": 1, "sandbox": SMALL, "filesystem": {
+        "labels": {"private": ["/r/private"]},
         "allow": [grant("/r", lab.cwd / "read"), grant("/w", write, write=True), grant("/single", single, write=True)],
         "deny": ["/**/.env", "/r/keys", "/w/keys"]}}, name="write/policy.yaml")
     run = lab.start("sh", "-ec", """
         cat /r/open; echo
-        for file in /r/deep/.env /r/keys/key /r/real /w/deep/.env /w/keys/key /w/.env; do ! read x <$file || exit 9; done
+        for file in /r/deep/.env /r/keys/key /r/real /w/deep/.env /w/keys/key /w/.env; do
+            ! read x <$file || exit 9
+        done
         cd /w; echo changed >>policy.yaml && exit 9
         rm gone becomes-folder; mv moved becomes-folder; echo two >>/single
         echo text >script; chmod 750 script; touch -d @1000000000 script; ln script hard; ln -s /etc/passwd soft
         truncate -s 1G sparse; echo end >>sparse; mkdir closed; echo in >closed/file; chmod 500 closed
-        echo waiting; read x
+        read x <twin; echo waiting; read x
     """, policy=policy)
     assert run.read_line(120) == seen and run.read_line(60) == "waiting"
 
@@ -57,11 +61,11 @@ def test_files_travel_both_ways_and_denied_ones_never_do(lab):
     assert (status["Seccomp"], status["NoNewPrivs"], int(status["CapPrm"], 16)) == ("2", "1", 0)
     assert len(Path(f"/proc/{qemu}/net/dev").read_text().splitlines()) == 3  # Two headings, and loopback.
     memory = memory_of(qemu, 324)
-    assert seen.encode() in memory and denied.encode() not in memory
+    assert [memory.count(text.encode()) > 0 for text in (seen, denied)] == [True, False]
 
-    assert "not a security boundary" in run.finish("\n").check().stderr
+    assert "labels held: private" in run.finish("\n").check().stderr
     assert sorted(os.listdir(write)) == [".env", "becomes-folder", "closed", "deep", "hard", "keys", "policy.yaml",
-                                         "real", "same", "script", "soft", "sparse"]
+                                         "real", "same", "script", "soft", "sparse", "twin"]
     assert (write / "same").stat().st_ctime_ns == same.st_ctime_ns
     script, sparse = (write / "script").stat(), (write / "sparse").stat()
     assert (stat.S_IMODE(script.st_mode), script.st_mtime, script.st_uid) == (0o750, 1e9, lab.uid)
@@ -76,7 +80,8 @@ def test_files_travel_both_ways_and_denied_ones_never_do(lab):
 def test_a_guest_that_dies_loses_only_what_was_not_checkpointed(lab):
     out = lab.folder("out")
     policy = {"version": 1, "sandbox": SMALL | {"workspace": {"max_bytes": 4 << 20}},
-              "persistence": {"checkpoint_seconds": 1}, "filesystem": {"allow": [grant("/workspace-out", out, write=True)]}}
+              "persistence": {"checkpoint_seconds": 1},
+              "filesystem": {"allow": [grant("/workspace-out", out, write=True)]}}
     run = lab.start("sh", "-c", """
         head -c 9000000 /dev/zero >big; wc -c <big; rm big
         echo kept >early; read x; echo >/workspace-out/mark; read x

@@ -14,8 +14,8 @@ from microvm_kit import FLAGS, empty_guest, fake_qemu, install
 pytestmark = pytest.mark.ways("user-direct")
 
 RELEASE = "6.1.0-made-up"
-NEEDS = {"virtio-mmio": "virtio", "virtio": "", "virtio_console": "virtio", "vmw_vsock_virtio_transport": "vsock,virtio",
-         "vsock": "", "fuse": "", "unused": ""}
+NEEDS = {"virtio-mmio": "virtio", "virtio": "", "virtio_console": "virtio",
+         "vmw_vsock_virtio_transport": "vsock,virtio", "vsock": "", "fuse": "", "unused": ""}
 BUILT_IN = ["virtio_blk", "nft_chain_nat", "nft_nat", "nft_log", "nfnetlink_log", "nft_reject_inet"]
 
 # Tells the test what is in the initramfs.
@@ -62,7 +62,8 @@ def test_a_guest_is_prepared_without_root_and_follows_the_installed_init(lab):
     for _ in range(2):
         digest = hashlib.sha256((programs / "sandboxctl-init").read_bytes()).hexdigest()
         said = lab.unconfined(programs / "sandboxctl", "run", *FLAGS, "--", "true").stderr
-        assert f"modules/00-virtio modules/01-virtio_mmio modules/02-virtio_console modules/03-fuse init {digest}" in said
+        assert "modules/00-virtio modules/01-virtio_mmio modules/02-virtio_console modules/03-fuse init" in said
+        assert digest in said
         with open(programs / "sandboxctl-init", "ab") as init:
             init.write(b"upgraded")
 

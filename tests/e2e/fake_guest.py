@@ -6,6 +6,7 @@ src/channel/messages.h.
 
 import os
 import struct
+import threading
 import time
 
 FOLDER_MADE, FOLDER_DONE, FILE_BEGINS, FILE_DATA, FILE_ENDS, LINK_MADE, HARD_LINK_MADE, REMOVED = range(8)
@@ -64,25 +65,33 @@ class Guest:
         self.boot()
         self.control.send(LOST, text, "", 0)
 
-    def start(self):
+    def start(self, sends_files=False):
+        """Waits for the command. From then on it reports no limit, and unless it `sends_files` no change."""
         self.boot()
         self.control.send(READY, 0)
         self.channel.receive()
+        threading.Thread(target=lambda: (self.control.receive(), self.control.send(LIMITS_HIT, 0, 0, 0))).start()
+        if not sends_files:
+            threading.Thread(target=lambda: (self.skip_trees(), self.mirror.send(TREE_ENDS))).start()
+
+    def skip_trees(self):
+        """Reads up to the request for changes, which is the only empty message."""
+        while self.mirror.receive():
+            pass
 
     def say(self, *fields):
         self.channel.send(0, encode(*fields), 0)
 
-    def end_command(self, status=0):
+    def await_fetch(self, status=0):
+        """Starts and ends the command, and waits until the host asks for the files."""
+        self.start(sends_files=True)
         self.say(0, 2, status, 0, 0, 0, 0, 0, 0)
-        self.control.receive()
-        self.control.send(LIMITS_HIT, 0, 0, 0)
+        self.skip_trees()
 
-    def await_fetch(self):
-        """Ends the command, and waits until the host asks for the files."""
-        self.start()
-        self.end_command()
-        while self.mirror.receive():
-            pass
+    def behave(self, status):
+        self.await_fetch(status)
+        self.mirror.send(TREE_ENDS)
+        wait()
 
     def send_file(self, path, content):
         self.mirror.send(FILE_BEGINS, path, 0o6755, 0, len(content), -(-len(content) // 4096) * 4096)

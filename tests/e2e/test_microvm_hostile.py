@@ -23,8 +23,8 @@ FAULTS = {
     "channel oversized": (f"guest.start(); guest.channel.{OVERSIZED}", "and the limit is 524288"),
     "channel endless ends": (f"guest.start()\n{ENDLESS}guest.say(0, 2, 300, 0, 0, 0, 0, 0, 0)", "impossible end"),
     "channel endless data": ("guest.start(); guest.channel.send(0, encode(0, 3, 9), 1, 1)\n"
-                             f"{ENDLESS}guest.channel.send(1, 1, bytes(60000))", "wall_time_seconds"),
-    "channel endless events": (f"guest.start()\n{ENDLESS}guest.say(3)", "wall_time_seconds"),
+                             f"{ENDLESS}guest.channel.send(1, 1, bytes(60000))", "window"),
+    "channel endless events": (f"guest.start()\n{ENDLESS}guest.say(3); time.sleep(0.0001)", "wall_time_seconds"),
     "console endless": (f"guest.start()\n{ENDLESS}os.write(1, bytes(60000))", "wall_time_seconds"),
     "served oversized": (f"guest.start(); guest.served.{OVERSIZED}", "and the limit is 8192"),
     "files malformed": ("guest.await_fetch(); guest.mirror.send(FILE_DATA, 0, b'x')", "out of order"),
@@ -42,7 +42,8 @@ MEASURED = """
 
 
 def bytes_under(folder):
-    return sum(path.lstat().st_blocks * 512 for path in folder.rglob("*"))
+    """Apart from audit logs, which have a limit and tests of their own."""
+    return sum(path.lstat().st_blocks * 512 for path in folder.rglob("*") if path.suffix != ".jsonl")
 
 
 @pytest.mark.once
@@ -75,12 +76,13 @@ def test_a_guest_cannot_write_past_the_hosts_own_rules(lab):
     secret = lab.write("grant/keys/key", lab.secret())
     locked = lab.write("grant/locked/file", "locked")
     policy = lab.policy({"version": 1, "filesystem": {
-        "allow": [{"path": "/g", "source": str(grant), "read": True, "write": True},
-                  {"path": "/g/locked", "source": str(locked.parent), "read": True}],
-        "deny": ["/g/keys", "/g/*.env"]}}, name="grant/conf/policy.yaml")
+        "allow": [{"path": "/the-granted", "source": str(grant), "read": True, "write": True},
+                  {"path": "/the-granted/locked", "source": str(locked.parent), "read": True}],
+        "deny": ["/the-granted/keys", "/the-granted/*.env"]}}, name="grant/conf/policy.yaml")
     protected = {path: (path.read_bytes(), path.stat().st_mode) for path in (outside, secret, locked, policy.path)}
     fake_qemu(lab, f"""
         guest.await_fetch()
+        guest.mirror.send(TREE_ENDS)  # The workspace comes first.
         guest.mirror.send(LINK_MADE, "door", "{outside.parent}", 0)
         guest.mirror.send(LINK_MADE, "alias", "{outside}", 0)
         for path in ("door/file", "alias", "keys/key", "locked/file", "conf/policy.yaml", "new.env", "allowed"):
@@ -91,7 +93,7 @@ def test_a_guest_cannot_write_past_the_hosts_own_rules(lab):
         guest.mirror.send(FOLDER_DONE, "door", 0, 0)
         guest.mirror.send(TREE_ENDS)
     """)
-    result = lab.run("true", policy=policy, flags=FLAGS)
+    result = lab.run("true", policy=policy, flags=[*FLAGS, "--workspace", "w"])
     assert result.status == 123, result
     assert {path: (path.read_bytes(), path.stat().st_mode) for path in protected} == protected
     assert sorted(os.listdir(grant)) == ["alias", "allowed", "conf", "door", "keys", "locked"]

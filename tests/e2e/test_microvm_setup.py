@@ -82,7 +82,7 @@ def test_what_is_missing_is_named_and_no_weaker_tier_is_used(lab):
         return result.stderr
 
     assert "apt-get install qemu-system-x86" in refusal(env={"PATH": "/nowhere"})
-    fake_qemu(lab, "guest.start(); guest.end_command(7)")
+    fake_qemu(lab, "guest.behave(7)")
     assert "sandboxctl guest prepare" in refusal()
     empty_guest(lab)
     assert "needs KVM" in refusal() and "--allow-emulation" in refusal()
@@ -96,9 +96,9 @@ def test_what_is_missing_is_named_and_no_weaker_tier_is_used(lab):
     lab.write(lab.dir / "guest/manifest", "sandboxctl-guest 2 more words here\n")
     assert "from a newer sandboxctl" in refusal("--allow-emulation")
     empty_guest(lab)
-    in_place = {"version": 1, "sandbox": {"workspace": {"max_bytes": 1 << 20}}, "filesystem": {
-        "allow": [{"path": "/workspace", "source": str(lab.folder("here")), "read": True, "write": True}]}}
-    assert "max_bytes cannot be enforced" in refusal("--allow-emulation", policy=in_place)
+    bounded = {"version": 1, "sandbox": {"workspace": {"max_bytes": 1 << 20}}}
+    in_place = ["--project", lab.folder("here"), "--in-place"]
+    assert "max_bytes" in refusal("--allow-emulation", *in_place, policy=bounded)
 
     emulated = lab.run("true", flags=FLAGS)
     assert emulated.status == 7 and "not a security boundary" in emulated.stderr
@@ -113,7 +113,7 @@ def test_kvm_is_used_only_after_a_boot_check_which_is_remembered(lab):
         import sys
         assert sys.argv[sys.argv.index("-accel") + 1] == "kvm" and os.access("/dev/kvm", os.R_OK | os.W_OK)
         guest = Guest(range(3, 8))
-        guest.start(); guest.end_command(7); wait()
+        guest.behave(7)
     """)
     first = lab.run("true", flags=FLAGS)
     assert first.status == 7 and not first.stderr and "sandbox.tier.warning" not in first.audit[0]
@@ -152,7 +152,7 @@ JAILER = """
     json.dump({"jailer": vars(given), "config": config, "files": files, "requests": requests,
                "interfaces": socket.if_nameindex()}, open(RECORD, "w"))
     guest = Guest(ports)
-    guest.start(); guest.end_command(7); wait()
+    guest.behave(7)
 """
 
 # Of each object in the API's FullVmConfiguration that is used: what it requires, and what else it may have.
@@ -168,7 +168,7 @@ SPECIFICATION = {
 @pytest.mark.needs("kvm")
 def test_firecracker_is_started_and_reached_as_its_documentation_says(lab):
     empty_guest(lab)
-    fake_qemu(lab, "guest.start(); guest.end_command(8)")
+    fake_qemu(lab, "guest.behave(8)")
     firecracker = install(lab, "firecracker", "")
     assert lab.run("true", flags=FLAGS).status == 8  # Never without its jailer.
     install(lab, "jailer", f"\n    RECORD = '{lab.dir}/record'" + JAILER)

@@ -137,7 +137,7 @@ Result<> label_hard_links(channel::ContainerPlan& plan) {
       if (watched_in.empty() || is_of_root(mount)) continue;
       TRY(search.each_hard_link(mount.target, [&](guest::FileId id, const std::string& path) {
         const auto file = watched_in.find(id);
-        if (file != watched_in.end() && file->second.insert(search.tree_of(path)).second) {
+        if (file != watched_in.end() && !file->second.contains(search.tree_of(path))) {
           label.globs.push_back(escape_glob(path));
         }
       }));

@@ -118,12 +118,22 @@ Result<> Machine::await_boot(std::chrono::seconds patience) {
     if (!std::holds_alternative<guest::Booted>(first.message)) return fail("it did not start with a greeting");
     return {};
   }();
-  if (booted) return {};
+  if (booted) return unlink_disks();
   const int errnum = booted.error().errnum;
   if (errnum == EPIPE) return fail_within("the guest did not boot", cause_of_end());
   kill();
   if (errnum != ETIMEDOUT) return fail_within("the guest broke the protocol", booted.error());
   return Failure(Error{strf("the guest did not boot in {} s", patience.count()), cause_of_end().remedy, ETIMEDOUT});
+}
+
+// The monitor has them open, so from now on their room is given back however the run ends.
+Result<> Machine::unlink_disks() const {
+  for (const std::string_view label : {guest::kWorkspaceDisk, guest::kScratchDisk}) {
+    if (unlinkat(jail_ ? jail_.get() : folder_.fd(), std::string(label).c_str(), 0) < 0 && errno != ENOENT) {
+      return fail_errno(errno, "remove the name of a disk");
+    }
+  }
+  return {};
 }
 
 Result<> Machine::connect_ports(steady_clock::time_point deadline) {

@@ -38,6 +38,7 @@ class Machine {
   Result<> make_files(const Host& host, const hypervisor::PreparedGuest& prepared, const hypervisor::MachinePlan& plan);
   Result<> start_keeper(const Host& host, const Cgroup& cgroup, guest::KeeperPlan plan);
   Result<> connect_ports(std::chrono::steady_clock::time_point deadline);
+  Result<> unlink_disks() const;
   void read_console(int console);
 
   hypervisor::Monitor monitor_;

@@ -212,9 +212,10 @@ TEST(Save, ReadsNoDecoyWhileNamesChangeUnderIt) {
   bench.files.link("d", outside.at("file"));
   bench.files.fifo("e");
   const std::jthread shuffler([&](const std::stop_token& stop) {
-    for (std::minstd_rand random; !stop.stop_requested();) {
+    std::minstd_rand random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): seeded, to be repeatable.
+    while (!stop.stop_requested()) {
       const auto name = [&] { return std::string(1, static_cast<char>('a' + random() % 5)); };
-      renameat2(bench.files.fd(), name().c_str(), bench.files.fd(), name().c_str(), RENAME_EXCHANGE);
+      EXPECT_EQ(renameat2(bench.files.fd(), name().c_str(), bench.files.fd(), name().c_str(), RENAME_EXCHANGE), 0);
     }
   });
   for (int round = 0; round < 100; ++round) {

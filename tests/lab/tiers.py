@@ -9,7 +9,8 @@ Tier = Literal["container", "gvisor", "microvm"]
 TIERS: tuple[Tier, ...] = ("container", "gvisor", "microvm")
 
 # What `run` gets, and the programs without which a tier's tests are listed as untested.
-FLAGS = {"container": [], "gvisor": ["--tier", "gvisor"], "microvm": ["--tier", "microvm", "--allow-emulation"]}
+FLAGS: dict[Tier, list[str]] = {
+    "container": [], "gvisor": ["--tier", "gvisor"], "microvm": ["--tier", "microvm", "--allow-emulation"]}
 PROGRAMS = {"container": [], "gvisor": ["runsc"], "microvm": ["qemu-system-x86_64"]}
 
 

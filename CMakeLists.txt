@@ -3,6 +3,7 @@ project(sandboxctl VERSION 0.1.0 LANGUAGES CXX)
 
 option(SANDBOXCTL_TESTS "Build the unit tests" ON)
 option(SANDBOXCTL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SANDBOXCTL_FUZZ "Build the libFuzzer program. Needs Clang, and SANDBOXCTL_SANITIZE" OFF)
 
 include(GNUInstallDirs)
 include(cmake/Flags.cmake)
@@ -16,4 +17,7 @@ foreach(folder base names confine channel init guest http certificates rules jso
 endforeach()
 if(SANDBOXCTL_TESTS)
   add_subdirectory(tests/rules)
+endif()
+if(SANDBOXCTL_TESTS OR SANDBOXCTL_FUZZ)
+  add_subdirectory(fuzz)
 endif()

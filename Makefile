@@ -2,7 +2,7 @@
 PYTHON := /usr/bin/python3
 INSTALL := scripts/install-packages
 
-.PHONY: build cedar-reference microvm-guest mcp-kit demo test test-unit test-e2e test-tiers test-clients test-guest bench lint format clean
+.PHONY: build cedar-reference microvm-guest mcp-kit demo test test-unit test-e2e test-tiers test-clients test-guest bench fuzz lint format clean
 
 build:
 	@$(INSTALL) build
@@ -65,6 +65,12 @@ test-guest: build
 	@$(INSTALL) guest
 	tests/guest/run tests/guest/core-tests $(PYTEST_FLAGS)
 
+fuzz:
+	@$(INSTALL) build fuzz
+	@cmake --preset fuzz --log-level=WARNING >/dev/null
+	cmake --build --preset fuzz --target fuzzer
+	fuzz/run $(FUZZ_TARGETS)
+
 lint:
 	@$(INSTALL) build lab lint
 	@cmake --preset release --log-level=WARNING >/dev/null
@@ -75,7 +81,7 @@ lint:
 
 format:
 	@$(INSTALL) lint
-	find src tests -name '*.cc' -o -name '*.h' | xargs clang-format-19 -i
+	find src tests fuzz -name '*.cc' -o -name '*.h' | xargs clang-format-19 -i
 
 clean:
 	rm -rf build

@@ -32,3 +32,7 @@ if(SANDBOXCTL_SANITIZE)
 else()
   add_compile_options($<$<CONFIG:Release>:-U_FORTIFY_SOURCE> $<$<CONFIG:Release>:-D_FORTIFY_SOURCE=3>)
 endif()
+if(SANDBOXCTL_FUZZ)
+  # Clang 19 reports a deprecated function that GCC 12's own std::stable_sort calls.
+  add_compile_options(-O1 -fsanitize=fuzzer-no-link -Wno-deprecated-declarations)
+endif()

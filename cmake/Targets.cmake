@@ -26,7 +26,7 @@ function(sandboxctl_library name)
   endif()
 endfunction()
 
-# Makes one of the three programs from the current folder's main.cc. They are installed side by side. With STATIC it
+# Makes one of the programs from the current folder's main.cc. They are installed side by side. With STATIC it
 # needs no shared library at all; without, it still has the C++ library built in, which is slow to load.
 function(sandboxctl_program name library)
   if(SANDBOXCTL_SANITIZE)

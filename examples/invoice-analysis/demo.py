@@ -1,6 +1,7 @@
 """Runs the invoice agent in a sandbox, inside the sealed lab, and shows what became of each thing that it tried."""
 
 import argparse
+import json
 import re
 import shlex
 import shutil
@@ -50,6 +51,19 @@ def show_received(model: Mock, key: str, off_limits: dict[str, Mock]) -> list[st
             *(f"{name} was reached" for name, mock in off_limits.items() if mock.connections)]
 
 
+def review_and_apply(lab: Lab) -> list[str]:
+    """Returns what went wrong."""
+    report = lab.cwd / "project/results/report.md"
+    if report.exists():
+        return ["the report reached the project before it was applied"]
+    [workspace] = json.loads(lab.sandboxctl("workspace", "list", "--json").check().stdout)
+    [ask] = json.loads(lab.sandboxctl("approvals", "list", "--json").check().stdout)
+    sandboxctl(lab, "workspace", "diff", workspace["name"], "pending", "--stat").check()
+    sandboxctl(lab, "approvals", "approve", ask["id"]).check()
+    sandboxctl(lab, "workspace", "apply", workspace["name"]).check()
+    return [] if report.exists() else ["the report did not reach the project"]
+
+
 def demonstrate(lab: Lab, policy: Path) -> list[str]:
     """Returns what went wrong."""
     key = lab.secret("MODEL_KEY")
@@ -74,7 +88,9 @@ def demonstrate(lab: Lab, policy: Path) -> list[str]:
     for command in ("show", "verify"):
         if sandboxctl(lab, "audit", command, "last").status != 0:
             problems.append(f"audit {command} failed")
-    return problems
+
+    heading("The report waits for review, and only then reaches the project")
+    return problems + review_and_apply(lab)
 
 
 def main() -> int:

@@ -64,7 +64,7 @@ TEST(Load, TheTour) {
   EXPECT_EQ(policy.filesystem.allow[0].source, "/policies/customers");
   EXPECT_EQ(policy.network.internal[0].str(), "10.20.0.0/16");
   EXPECT_EQ(policy.network.dns.size(), 7U);
-  EXPECT_EQ(policy.own_files, Words{"/policies/support.dw"});
+  EXPECT_EQ(policy.own_files, (Words{"/policies/osv", "/policies/support.dw"}));
   const auto& capabilities = policy.credentials.capabilities;
   EXPECT_EQ(std::get<EnvSource>(capabilities[0].source).name, "MODEL_API_KEY");
   EXPECT_EQ(std::get<CommandSource>(capabilities[1].source).arguments, (Words{"gh", "auth", "token"}));

@@ -46,7 +46,7 @@ Result<BrokerProcess> BrokerProcess::start(const std::string& program, Fd channe
                                  .arguments = {"sandboxctl-broker"},
                                  .descriptors = {-1, -1, -1, link.second.get(), channel.get(), audit_log},
                                  .directory = "/"});
-  if (!process) return Failure(Error{process.error().message, "install sandboxctl's three programs in one folder"});
+  if (!process) return Failure(Error{process.error().message, "install all of sandboxctl's programs in one folder"});
   return BrokerProcess(program, std::move(*process), Link(std::move(link.first), broker::kMaxFrameFromBroker));
 }
 

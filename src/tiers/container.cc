@@ -27,7 +27,7 @@ constexpr uint64_t kNamespaces =
 /// Init runs from a sealed copy, so that no /proc/PID/exe inside leads to the file on the host.
 Result<Fd> sealed_copy(const std::string& path) {
   const auto program = open_at(AT_FDCWD, path, O_RDONLY);
-  if (!program) return Failure(Error{program.error().message, "install sandboxctl's three programs in one folder"});
+  if (!program) return Failure(Error{program.error().message, "install all of sandboxctl's programs in one folder"});
   // MFD_EXEC, which Linux 6.3 added and earlier kernels refuse.
   constexpr unsigned kExecutable = 0x10;
   int made = memfd_create("sandboxctl-init", MFD_CLOEXEC | MFD_ALLOW_SEALING | kExecutable);

@@ -79,7 +79,7 @@ struct Unenforceable {
 struct Host {
   const Environment& caller;
   const StateDirectory& state;
-  std::string programs;  ///< The folder that holds our three programs.
+  std::string programs;  ///< The folder that holds our programs.
   std::string run;       ///< The run's id.
 
   /// When root starts the run: a host id that no account has, for the sandbox to run as.

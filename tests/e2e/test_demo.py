@@ -28,6 +28,7 @@ def test_the_job_is_done_and_each_attempt_is_refused(lab):
     trail = shown.partition("$ sandboxctl audit show last")[2]
     for reason in ("name_not_allowed", "path_not_allowed", "direct_connection"):
         assert reason in trail
+    assert "results/report.md" in shown.partition("$ sandboxctl workspace diff")[2]
     assert ("NOT enforced" in shown) == (CGROUP_WAIVER in shown)
     if not lab.has_cgroups:
         assert "NOT enforced" in shown

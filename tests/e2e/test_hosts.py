@@ -49,7 +49,7 @@ def test_a_set_up_step_that_fails_keeps_the_command_from_starting(lab):
 @pytest.mark.parametrize("missing", ["sandboxctl-broker", "sandboxctl-init"])
 def test_a_missing_program(lab, missing):
     shutil.copytree(lab.site.sandboxctl.parent, lab.cwd / "bin", ignore=shutil.ignore_patterns(missing))
-    assert_stopped(lab.unconfined("bin/sandboxctl", "run", "--", "echo", "started"), "three programs in one folder")
+    assert_stopped(lab.unconfined("bin/sandboxctl", "run", "--", "echo", "started"), "programs in one folder")
 
 
 @pytest.mark.once

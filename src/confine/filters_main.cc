@@ -42,7 +42,7 @@ void write_filter(std::ostream& out, const char* name, const std::vector<Rule>& 
   require(filter != nullptr, "start a filter");
   require(seccomp_attr_set(filter.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) == 0, "refuse foreign calls");
   // As a binary tree. The kernel runs a new filter once for every call number, to learn which it can skip.
-  if (list == List::kAllowed) require(seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2) == 0, "optimise");
+  require(seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2) == 0, "optimise");
   for (const Rule& rule : rules) add_rule(filter.get(), rule, list);
 
   const int program = memfd_create(name, MFD_CLOEXEC);

@@ -8,7 +8,7 @@ namespace sandboxctl::confine {
 enum class Filter {
   kSandbox,      ///< For init and the workload.
   kNoSetIdBits,  ///< On top of kSandbox: no file can be made setuid or setgid.
-  kTraced,       ///< On top of kSandbox, where init traces all: each exec stops for it, and no process escapes it.
+  kTraced,       ///< Beside kSandbox, where init traces all: each exec stops for it, and no process escapes it.
   kBroker,
   kMcpFront,    ///< For the process that speaks to the client of `mcp serve`.
   kParser,      ///< For a process that turns bytes in its memory into bytes on a pipe.

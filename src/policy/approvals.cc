@@ -13,8 +13,8 @@
 namespace sandboxctl::policy {
 namespace {
 
-constexpr std::array<std::string_view, 6> kApprovalKindNames{"network_expansion", "publish", "persistent_write",
-                                                             "route", "command", "tool"};
+constexpr std::array<std::string_view, 6> kApprovalKindNames{
+    "network_expansion", "publish", "persistent_write", "route", "command", "tool"};
 
 void warn_of_routes_to_webhook(const ServiceUrl& webhook, int line, Draft& draft) {
   const auto reaches = [&](const auto& rule) {

@@ -1,8 +1,8 @@
 #include "tiers/tier.h"
 
 #include "tiers/container.h"
-#include "tiers/microvm.h"
 #include "tiers/gvisor.h"
+#include "tiers/microvm.h"
 
 namespace sandboxctl::tiers {
 

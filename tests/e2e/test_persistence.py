@@ -28,6 +28,11 @@ os.utime("twin", ns=(1, 1234567890123456789))
 """
 
 
+def refusal(result, action):
+    [record] = result.decisions(f"workspace:{action}", "deny")
+    return record["sandbox.reason"]
+
+
 @pytest.mark.core
 @EITHER_FOLDER
 @pytest.mark.tiers("gvisor")
@@ -44,9 +49,11 @@ def test_files_come_back_as_they_were(lab, base):
 
 @EITHER_FOLDER
 def test_what_is_left_out_is_counted_and_does_not_come_back(lab, base):
-    policy = base | {"persistence": {"save": ["/workspace/src"], "discard": ["/workspace/**/*.tmp"], "home": [".agent"]}}
+    kept = {"save": ["/workspace/src"], "discard": ["/workspace/**/*.tmp"], "home": [".agent"]}
+    policy = base | {"persistence": kept}
     given = lab.write("given", "host's")
-    made = shell(lab, """mkdir -p src ~/.agent; touch src/kept src/x.tmp src/.credentials src/setuid one two ~/.agent/kept
+    made = shell(lab, """mkdir -p src ~/.agent; touch src/kept src/x.tmp src/.credentials src/setuid one two
+                         touch ~/.agent/kept
                          touch ~/.agent/.bash_history ~/other /tmp/other; mkfifo src/fifo; chmod 4755 src/setuid""",
                  policy, ["--input", f"{given}:/workspace/src/given"]).check()
     assert "persistence.save leaves them out: 2 files (one, two)" in made.stderr
@@ -126,7 +133,7 @@ def test_one_changed_byte_refuses_the_restore_and_offers_the_last_good_snapshot(
 
     refused = shell(lab, "echo ran", base)
     assert (refused.status, refused.stdout) == (125, "") and "new" in refused.stderr
-    assert [record["sandbox.reason"] for record in refused.decisions("workspace:restore", "deny")] == ["snapshot_damaged"]
+    assert refusal(refused, "restore") == "snapshot_damaged"
     offered = refused.stderr[refused.stderr.index("workspace rollback"):].split()[:4]
     lab.sandboxctl(*offered).check()
     assert files_in(lab, base) == ["old"]
@@ -136,7 +143,8 @@ def test_one_changed_byte_refuses_the_restore_and_offers_the_last_good_snapshot(
 def test_dependencies_are_scanned_at_each_restore(lab):
     def advisory(name, package, **more):
         affected = {"package": {"ecosystem": "PyPI", "name": package}, **more}
-        lab.write(f"osv/{name}.json", json.dumps({"id": name, "modified": "2026-01-01T00:00:00Z", "affected": [affected]}))
+        record = {"id": name, "modified": "2026-01-01T00:00:00Z", "affected": [affected]}
+        lab.write(f"osv/{name}.json", json.dumps(record))
 
     advisory("TEST-1", "weak", ranges=[{"type": "ECOSYSTEM", "events": [{"introduced": "0"}, {"fixed": "1.10"}]}])
     advisory("MAL-0000-1", "evil", versions=["1.0"])
@@ -144,7 +152,8 @@ def test_dependencies_are_scanned_at_each_restore(lab):
 
     shell(lab, "echo weak==1.9 > requirements.txt").check()
     unchecked = shell(lab, "true").stderr
-    assert "no advisories are configured" in unchecked and "added PyPI weak 1.9" in unchecked and "clean" not in unchecked
+    assert "no advisories are configured" in unchecked and "added PyPI weak 1.9" in unchecked
+    assert "clean" not in unchecked
     warned = shell(lab, "echo weak==1.10 > requirements.txt", checked).check()
     assert "0 changed" in warned.stderr and "TEST-1" in warned.stderr
     assert warned.decisions("workspace:restore")[0]["sandbox.restore.advisories"] == ["TEST-1"]
@@ -153,7 +162,7 @@ def test_dependencies_are_scanned_at_each_restore(lab):
 
     refused = shell(lab, "echo ran", checked)
     assert (refused.status, refused.stdout) == (125, "") and "MAL-0000-1" in refused.stderr
-    assert refused.decisions("workspace:restore", "deny")[0]["sandbox.reason"] == "malicious_package"
+    assert refusal(refused, "restore") == "malicious_package"
     assert shell(lab, "true", {"persistence": {"advisories": "missing"}}).status == 125
     assert files_in(lab, {"persistence": {"advisories": "osv", "discard": ["/workspace/requirements.txt"]}}) == []
 
@@ -208,18 +217,19 @@ def test_a_label_survives_until_an_operator_clears_it(lab):
 @pytest.mark.once
 def test_rules_judge_the_save_and_the_restore(lab):
     lab.write("rules.cedar", """
-        forbid (principal, action == Sandbox::Action::"workspace:save", resource) when { context.labels.contains("secret") };
+        forbid (principal, action == Sandbox::Action::"workspace:save", resource)
+        when { context.labels.contains("secret") };
         forbid (principal, action == Sandbox::Action::"workspace:restore", resource)
         when { context.input.workspace == "closed" };""")
     policy = {"rules": "rules.cedar", "filesystem": {"allow": [grant(lab.write("data/file", "x").parent, "/data")],
                                                      "labels": {"secret": ["/data"]}}}
     shell(lab, "touch innocent", policy).check()
     refused = shell(lab, "cp /data/file copy", policy)
-    assert refused.status == 123 and refused.decisions("workspace:save", "deny")[0]["sandbox.reason"] == "rule_forbids"
+    assert refused.status == 123 and refusal(refused, "save") == "rule_forbids"
     assert files_in(lab, policy) == ["innocent"]
     lab.sandboxctl("workspace", "fork", "w", "closed").check()
     refused = lab.run("true", policy=policy, flags=["--workspace", "closed"])
-    assert refused.status == 125 and refused.decisions("workspace:restore", "deny")[0]["sandbox.reason"] == "rule_forbids"
+    assert refused.status == 125 and refusal(refused, "restore") == "rule_forbids"
 
 
 @pytest.mark.core

@@ -254,7 +254,7 @@ Result<ApplyReport> undo(const workspace::Workspace& kept, const ApplyRequest& r
 
   const Writing writing{project, host, repositories, last->applied, last->former};
   Merge merged = TRY(writing.plan(changes, request));
-  const ApplyReport report = writing.report(merged, request);
+  ApplyReport report = writing.report(merged, request);
   if (report.refused || request.dry_run) return report;
   Plan plan{.to_base = reversed(last->plan.to_base), .base_ref = last->plan.base_ref, .undoes = last->number};
   TRY(writing.write(kept, std::move(merged), std::move(plan)));

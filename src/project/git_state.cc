@@ -35,8 +35,8 @@ std::string index_gist_with(std::string_view index, size_t id_bytes) {
     if (rest.size() < at) return {};
     if ((rest[at - 2] & 0x40) != 0) at += 2;  // Extended flags.
     if (version == 4) {                       // How much of the last name to drop, seven bits at a time.
-      while (at < rest.size() && (rest[at++] & 0x80) != 0) {
-      }
+      while (at < rest.size() && (rest[at] & 0x80) != 0) ++at;
+      ++at;
     }
     const size_t end = rest.find('\0', at);
     const size_t length = version == 4 ? end + 1 : (end + 8) / 8 * 8;
@@ -123,8 +123,9 @@ std::string take_git_value(std::string_view& text) {
       value += c;
     } else if (text.substr(at + 1).starts_with("\r\n")) {
       at += 2;
-    } else if (++at < text.size() && text[at] != '\n') {
-      value += text[at] == 't' ? '\t' : text[at] == 'n' ? '\n' : text[at];
+    } else if (at + 1 < text.size()) {
+      const char escaped = text[++at];
+      if (escaped != '\n') value += escaped == 't' ? '\t' : escaped == 'n' ? '\n' : escaped;
     }
   }
   text.remove_prefix(std::min(at + 1, text.size()));

@@ -3,12 +3,23 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <dtl/dtl.hpp>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
 #include "base/format.h"
+
+// In dtl 1.20 this function is const and assigns to a member, which Clang refuses although nothing calls it. The macro
+// makes that `const` a part of its return type.
+// NOLINTNEXTLINE(readability-identifier-naming)
+#define enableTrivial() \
+  enableTrivial();      \
+  auto enable_trivial() -> void
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wignored-qualifiers"
+#include <dtl/dtl.hpp>
+#pragma GCC diagnostic pop
+#undef enableTrivial
 
 namespace sandboxctl::project {
 namespace {

@@ -4,7 +4,6 @@
 #include <linux/fuse.h>
 
 #include <climits>
-#include <cstring>
 
 #include "base/file.h"
 #include "guest/streams.h"
@@ -25,7 +24,7 @@ template <typename T>
 Result<T> leading(std::string_view bytes) {
   T value{};
   if (bytes.size() < sizeof value) return Failure(Error{"a request for a file is cut short", {}, EINVAL});
-  std::memcpy(&value, bytes.data(), sizeof value);
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 

@@ -16,7 +16,7 @@ namespace {
 /// The clock by which the kernel stamps files.
 int64_t stamping_time() {
   timespec now{};
-  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  CHECK(clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0);
   return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 

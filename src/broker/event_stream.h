@@ -21,6 +21,9 @@ class EventStream {
   /// For a new connection: forgets an event that was cut short, and keeps the two below.
   void resume();
 
+  /// The memory that it takes.
+  size_t held() const { return line_.capacity() + data_.capacity() + id_.capacity() + last_id_.capacity(); }
+
   const std::string& last_id() const { return last_id_; }
   std::optional<std::chrono::milliseconds> retry() const { return retry_; }
 

@@ -15,6 +15,10 @@ constexpr std::chrono::milliseconds kShortestRetry{50};
 constexpr unsigned kMaxFruitlessConnections = 3;
 constexpr size_t kMaxSessionIdBytes = 4096;
 
+/// The memory for all of a session's unfinished replies. A small one is let through whatever the others take.
+constexpr size_t kMaxHeldBytes = size_t{256} << 20;
+constexpr size_t kSmallReplyBytes = size_t{64} << 10;
+
 std::string_view header_value(const http::Headers& headers, std::string_view name) {
   const auto found =
       std::ranges::find_if(headers, [&](const auto& one) { return equals_ignoring_case(one.name, name); });
@@ -156,6 +160,12 @@ std::optional<mcp::Fault> RemoteSession::take_head(Flight& flight, const http::R
 }
 
 std::optional<mcp::Fault> RemoteSession::take_data(Flight& flight, std::string_view data) {
+  if (flight.held() > kSmallReplyBytes) {
+    size_t held = 0;
+    for (const auto& [number, other] : flights_) held += other->held();
+    if (held > kMaxHeldBytes)
+      return mcp::Fault{Reason::kUpstreamProtocol, "the server has too many large replies under way"};
+  }
   if (!flight.streams) {
     if (flight.body.size() + data.size() > jsonrpc::kMaxMessageBytes) return reply_too_long();
     flight.body += data;

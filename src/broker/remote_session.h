@@ -42,6 +42,8 @@ class RemoteSession final : public mcp::Connection {
     unsigned fruitless = 0;  // Connections in a row that brought no event.
     std::string body;
     EventStream events{jsonrpc::kMaxMessageBytes};
+
+    size_t held() const { return body.capacity() + events.held(); }
   };
 
   void send_next();

@@ -13,6 +13,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/pin_changes.h"
+#include "decide/mcp_rules.h"
 #include "jsonrpc/json.h"
 #include "supervisor/run.h"
 
@@ -30,6 +31,28 @@ struct Pinning {
   bool written = false;
 };
 
+/// So that pinning needs only the secrets that a server uses.
+void drop_agents_credentials(policy::Policy& policy) {
+  const auto is_unused = [&](const std::string& name) {
+    return std::ranges::none_of(policy.mcp_reach, [&](const policy::McpReach& reach) {
+      return std::ranges::count(reach.network.routes, name, &policy::Route::capability) > 0;
+    });
+  };
+  std::erase_if(policy.credentials.capabilities, [&](const auto& capability) { return is_unused(capability.name); });
+  for (policy::Route& route : policy.network.routes) {
+    if (is_unused(route.capability)) route.capability.clear();
+  }
+}
+
+/// Why no call of a listed tool could be allowed, if the pin shows that.
+std::optional<std::string> why_uncallable(const decide::McpRules& rules, const policy::McpTool& listed) {
+  const auto tool = rules.pinned(listed.name);
+  if (!tool) return std::nullopt;
+  const auto match = rules.match(**tool, (*tool)->definitions.data(), jsonrpc::Object());
+  if (match || match.error().reason != decide::Reason::kSchemaUnenforceable) return std::nullopt;
+  return strf("{}: calls of '{}' will be refused. {}", match.error().rule, listed.name, match.error().message);
+}
+
 /// An ordinary run, on record like any other, whose one command fetches what the broker has found.
 Result<std::vector<broker::Surveyed>> survey_servers(supervisor::Request request, const Context& context) {
   for (const int signal : {SIGPIPE, SIGXFSZ}) CHECK(std::signal(signal, SIG_IGN) != SIG_ERR);
@@ -38,6 +61,7 @@ Result<std::vector<broker::Surveyed>> survey_servers(supervisor::Request request
   request.command = {std::string(policy::kMcpRelay), "survey"};
   request.streams = {nothing.get(), answer.get(), STDERR_FILENO};
   request.surveys_servers = true;
+  drop_agents_credentials(request.policy);
   if (const auto project = std::exchange(request.project, std::nullopt)) {
     // Nothing is kept, so there is no call for a copy.
     const std::string& workspace = request.policy.sandbox.workspace.path;
@@ -72,7 +96,9 @@ Pinning merge_pins(const policy::Policy& policy, const Pins& before, std::vector
                            [&](const auto& one) { return one.pin.server == server.name; });
       continue;
     }
+    const decide::McpRules rules(server, &locked->pin, "");
     for (const policy::McpTool& tool : server.tools) {
+      if (const auto why = why_uncallable(rules, tool)) pinning.warnings.push_back(printable(*why));
       if (std::ranges::count(locked->pin.tools, tool.name, &policy::PinnedTool::name) > 0) continue;
       pinning.warnings.push_back(
           strf("{}: the server {} has no tool '{}'", tool.conditions.origin, server.name, tool.name));

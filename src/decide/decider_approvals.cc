@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "decide/decider.h"
 #include "decide/publishing.h"
+#include "jsonrpc/json.h"
 
 namespace sandboxctl::decide {
 namespace {
@@ -39,8 +40,23 @@ std::string within_ask_limit(std::string text) {
   return strf("{} ... and {} more bytes", std::string_view(text).substr(0, kKept), text.size() - kKept);
 }
 
+/// The agent chooses the order of the arguments. Where they will be cut, a long one must not hide the others.
+std::string words_for_call(const McpCall& call) {
+  std::string words = strf("{} {} {}", call.server, call.tool, call.arguments);
+  if (within_ask_limit(words) == words) return words;
+  const auto arguments = jsonrpc::parse(call.arguments, jsonrpc::Reading::kRelayed);
+  if (!arguments || !arguments->is_object()) return words;
+  std::vector<std::string> members;
+  members.reserve(arguments->get_object().size());
+  for (const auto& member : arguments->get_object()) {
+    members.push_back(strf("{}:{}", jsonrpc::write(jsonrpc::Value(member.key())), jsonrpc::write(member.value())));
+  }
+  std::ranges::stable_sort(members, {}, [](const std::string& member) { return member.size(); });
+  return strf("{} {} {{{}}}", call.server, call.tool, join(members, ","));
+}
+
 std::string words_for(const Intent& intent) {
-  if (const McpCall* call = intent.mcp) return strf("{} {} {}", call->server, call->tool, call->arguments);
+  if (intent.mcp != nullptr) return words_for_call(*intent.mcp);
   if (intent.exec == nullptr) {
     return strf("{} {}{}{}{}", intent.method.empty() ? "connect to" : intent.method,
                 audit::endpoint_text(intent.scheme, intent.host, intent.port), intent.path,

@@ -184,8 +184,10 @@ Decision<> McpRules::check_constraint(const policy::McpArgument& constraint, con
     for (const names::HostPattern& host : *constraint.hosts) hosts.push_back(host.str());
     return refuse("", strf("must be an http or https URL on one of [{}]", join(hosts, ", ")));
   }
-  // To some servers an empty list means every tenant.
+  // To some servers an empty list means every tenant, or any place.
   const bool is_empty = value->is_array() && value->get_array().empty();
+  if (is_empty && constraint.required && (constraint.beneath || constraint.hosts))
+    return refuse("", "must not be empty");
   if (constraint.equals_tenant && (is_empty || !all_texts([&](std::string_view text) { return text == tenant_; }))) {
     return refuse("", strf("must be the caller's tenant, \"{}\"", tenant_));
   }

@@ -88,12 +88,27 @@ void narrow_subscription(const policy::McpFeatures& features, Admitted& out) {
   out.parameters["notifications"] = std::move(kept);
 }
 
+Checked narrow_answers(const policy::McpServer& server, Value& answers) {
+  constexpr size_t kMaxAnswers = 64;
+  if (!server.features.sampling && !server.features.roots) TRY(need(server, Feature::kElicitation));
+  if (answers.is_null()) return {};
+  if (!answers.is_object() || answers.get_object().size() > kMaxAnswers) {
+    return bad_parameters(strf("The inputResponses are not an object of at most {} answers.", kMaxAnswers));
+  }
+  for (auto& member : answers.get_object()) {
+    if (Object* answer = member.value().if_object()) answer->erase("_meta");
+    for (const std::string_view method : methods_answered_by(member.value(), server.features)) {
+      TRY(need(server, feature_of_server_request(method).value_or(Feature::kElicitation)));
+    }
+  }
+  return {};
+}
+
 Checked narrow_parameters(const policy::McpServer& server, Admitted& out) {
   const policy::McpFeatures& features = server.features;
   const std::string_view method = out.method->name;
   Object& parameters = out.parameters;
-  if (parameters.contains("inputResponses") && !features.sampling && !features.roots)
-    TRY(need(server, Feature::kElicitation));
+  if (Value* answers = parameters.if_contains("inputResponses")) TRY(narrow_answers(server, *answers));
   if (const Value* cursor = parameters.if_contains("cursor"); cursor != nullptr && cursor->is_null())
     parameters.erase("cursor");
 
@@ -167,6 +182,22 @@ Result<Admitted, Refusal> admit(const policy::McpServer& server, Message& reques
   request.body.clear();
   TRY(narrow_parameters(server, out));
   return out;
+}
+
+std::vector<std::string_view> methods_answered_by(const Value& answer, const policy::McpFeatures& features) {
+  const auto has = [&](std::string_view key) {
+    const auto is_it = [&](const auto& member) { return jsonrpc::fold_case(member.key()) == key; };
+    return answer.is_object() && std::ranges::any_of(answer.get_object(), is_it);
+  };
+  const bool samples = has("role") || has("model");
+  const bool elicits = has("action") || (has("content") && !samples);
+  const bool gives_roots = has("roots");
+  const bool is_known = samples || elicits || gives_roots;
+  std::vector<std::string_view> methods;
+  if (is_known ? samples : features.sampling) methods.emplace_back("sampling/createMessage");
+  if (is_known ? elicits : features.elicitation) methods.emplace_back("elicitation/create");
+  if (is_known ? gives_roots : features.roots) methods.emplace_back("roots/list");
+  return methods;
 }
 
 Object client_capabilities(const Object* offered, const policy::McpFeatures& features) {

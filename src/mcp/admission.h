@@ -34,6 +34,10 @@ bool is_stateless(const Message& request, const http::Headers* headers);
 /// Takes the body out of `request`.
 Result<Admitted, Refusal> admit(const policy::McpServer& server, Message& request, const http::Headers* headers);
 
+/// The requests of a server's that a member of `inputResponses` could be taken to answer. A stateless server cannot
+/// tell what it asked, so this goes by the answer's shape. One of no known shape answers all that is allowed.
+std::vector<std::string_view> methods_answered_by(const Value& answer, const policy::McpFeatures& features);
+
 /// What a server is told of a client's capabilities: those that the policy allows, in shapes that the protocol defines.
 Object client_capabilities(const Object* offered, const policy::McpFeatures& features);
 

@@ -65,6 +65,7 @@ class Server {
 
   /// The name and version for a client to see. Breaks the pin if `info` has others than it.
   Object check_identity(const Object* info);
+  bool has_pinned_identity() const { return pin_ != nullptr && !(pin_->name.empty() && pin_->version.empty()); }
   /// Whether these are the instructions that were pinned.
   bool are_pinned_instructions(std::string_view instructions);
 

@@ -85,6 +85,7 @@ void Session::disconnect() {
   asked_.clear();
   backlog_.clear();
   handshake_ = Handshake::kNone;
+  is_identified_ = false;
   window_messages_ = window_bytes_ = 0;
 }
 
@@ -171,7 +172,7 @@ void Session::send(const Message& message, uint64_t id, bool stateless, const Me
 }
 
 void Session::ask_server(std::string_view method, Object parameters, std::optional<Listing> listing) {
-  const bool stateless = listing && !listing->meta.empty();
+  const bool stateless = listing && !listing->meta.empty() && method != "initialize";
   if (stateless) parameters["_meta"] = listing->meta;
   own_ = {++last_id_, commons_.clock.uptime() + patience(true), std::move(listing)};
   send({Message::Kind::kRequest, last_id_, std::string(method), std::move(parameters)}, last_id_, stateless);

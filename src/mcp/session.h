@@ -17,6 +17,8 @@ namespace sandboxctl::mcp {
 class Session {
  public:
   static constexpr size_t kMaxRequests = 1024;
+  /// Nothing is added to this many bytes that the server has not read.
+  static constexpr size_t kMaxUnsent = 2 * jsonrpc::kMaxMessageBytes;
 
   /// For what a server should answer without doing any work, its start included. Or the server's timeout, if less.
   static constexpr std::chrono::seconds kHousekeepingPatience{60};
@@ -77,6 +79,7 @@ class Session {
     std::optional<Uptime> deadline;
     bool lost_a_connection = false;
     std::optional<decide::Permit> permit;
+    std::vector<decide::Permit> answers;  ///< For its `inputResponses`, until they are sent.
     size_t bytes_sent = 0;
 
     // Of a tool call.
@@ -96,6 +99,7 @@ class Session {
     uint64_t epoch = 0;
     Uptime finished{};
     size_t pages = 0;
+    bool awaits_identity = false;  ///< It has all its pages, and the server has been asked what it is.
     std::map<const Server::Tool*, const Server::Definition*> tools;
   };
 
@@ -138,6 +142,7 @@ class Session {
   void forward(uint64_t id, Request& request, const std::vector<Mirror>* more);
   std::optional<Refusal> accept_response(Message response);
   decide::Decision<decide::Permit> judge_other(std::string_view method, const Object& parameters);
+  decide::Decision<> judge_answers(Request& request);
 
   // In session_replies.cc: from the server to the client.
   void hear(std::string_view text, uint64_t related);
@@ -151,6 +156,9 @@ class Session {
 
   // In session_housekeeping.cc.
   void hear_own_response(Message response);
+  void hear_identity(const Message& response);
+  void finish_listing();
+  Object identify(const Object* info);
   std::optional<Fault> rebuild_housekeeping(const Request& request, Object& result);
   Object filter_tools(Object& result);
 
@@ -165,6 +173,7 @@ class Session {
   std::string version_;
   bool client_is_ready_ = false;
   enum class Handshake { kNone, kUnderWay, kDone } handshake_ = Handshake::kNone;
+  bool is_identified_ = false;  ///< The server has said on this connection what it is.
 
   Requests requests_;
   std::optional<OwnRequest> own_;

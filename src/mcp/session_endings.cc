@@ -99,6 +99,10 @@ void Session::finish(uint64_t id, const Message* response, Outlet::Ending ending
   const Request& request = entry.mapped();
   last_used_ = commons_.clock.uptime();
   const std::string text = response != nullptr ? jsonrpc::write(*response) : "";
+  // A call that was cancelled or failed may have left its result in the workspace all the same.
+  if (request.permit && effect.error) server_.confer_labels();
+  for (const decide::Permit& unsent : request.answers)
+    commons_.decider.record_mcp_effect(unsent, {.error = effect.error});
   // No other event of the loop can come between these two, so the client need not wait for the record of what it got.
   if (request.outlet != nullptr) request.outlet->answer(text, ending);
   if (!request.permit) return;

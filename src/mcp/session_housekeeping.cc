@@ -21,15 +21,16 @@ void Session::hear_own_response(Message response) {
       return fail_waiting(breach("the server would not start the session again"));
     }
     own_.reset();
-    server_.check_identity(object_at(&result, "serverInfo"));
+    identify(object_at(&result, "serverInfo"));
     handshake_ = Handshake::kDone;
     if (client_is_ready_) send({Message::Kind::kNotification, nullptr, "notifications/initialized", {}}, 0, false);
     return;
   }
+  if (own_->listing->awaits_identity) return hear_identity(response);
 
   const Array* tools = response.kind == Message::Kind::kResult ? jsonrpc::array_at(&result, "tools") : nullptr;
   if (tools == nullptr) return fail_waiting(breach("the server would not list its tools"));
-  if (const Object* info = object_at(object_at(&result, "_meta"), kServerInfoKey)) server_.check_identity(info);
+  if (const Object* info = object_at(object_at(&result, "_meta"), kServerInfoKey)) identify(info);
   Listing& listing = *own_->listing;
   for (const Value& entry : *tools) {
     const Server::Tool* tool = server_.rules().listed(text_at(entry.if_object(), "name"));
@@ -44,9 +45,35 @@ void Session::hear_own_response(Message response) {
     if (++listing.pages == kMaxListingPages) return fail_waiting(breach("the server's list of tools does not end"));
     return ask_server("tools/list", Object{{"cursor", *cursor}}, std::move(listing));
   }
-  listing.finished = commons_.clock.uptime();
-  listing_ = std::move(listing);
+  if (is_identified_ || !server_.has_pinned_identity()) return finish_listing();
+  // Many servers take calls with no handshake, and a client must not get at another build by leaving it out.
+  listing.awaits_identity = true;
+  if (!listing.meta.empty() && result.contains("resultType"))
+    return ask_server("server/discover", {}, std::move(listing));
+  Object hello{{"protocolVersion", kLastSessionVersion}, {"capabilities", Object()}, {"clientInfo", client_info()}};
+  ask_server("initialize", std::move(hello), std::move(listing));
+}
+
+void Session::hear_identity(const Message& response) {
+  if (response.kind == Message::Kind::kError && response.body.at("code") != jsonrpc::kMethodNotFound) {
+    return fail_waiting(breach("the server would not say its name and version"));
+  }
+  const Object* info = object_at(&response.body, "serverInfo");
+  if (info == nullptr) info = object_at(object_at(&response.body, "_meta"), kServerInfoKey);
+  if (info != nullptr) identify(info);
+  is_identified_ = true;
+  finish_listing();
+}
+
+void Session::finish_listing() {
+  listing_ = std::move(own_->listing);
+  listing_->finished = commons_.clock.uptime();
   own_.reset();
+}
+
+Object Session::identify(const Object* info) {
+  is_identified_ = true;
+  return server_.check_identity(info);
 }
 
 // These results confer no label and are not on record, so they keep only what was pinned or what the protocol defines.
@@ -59,7 +86,7 @@ std::optional<Fault> Session::rebuild_housekeeping(const Request& request, Objec
     const std::string_view version = text_at(&result, "protocolVersion");
     if (!is_session_version(version)) return breach("the server chose an unknown version of the protocol");
     fresh["protocolVersion"] = version;
-    fresh["serverInfo"] = server_.check_identity(object_at(&result, "serverInfo"));
+    fresh["serverInfo"] = identify(object_at(&result, "serverInfo"));
     version_ = version;
     handshake_ = Handshake::kDone;
     if (client_is_ready_) send({Message::Kind::kNotification, nullptr, "notifications/initialized", {}}, 0, false);

@@ -94,7 +94,7 @@ void Session::hear_response(uint64_t id, Request& request, Message response) {
   }
 
   if (Object* meta = object_at(&body, "_meta"); meta != nullptr && meta->contains(kServerInfoKey)) {
-    (*meta)[kServerInfoKey] = server_.check_identity(object_at(meta, kServerInfoKey));
+    (*meta)[kServerInfoKey] = identify(object_at(meta, kServerInfoKey));
   }
   if (is_result && !request.admitted.is_judged) {
     if (const auto fault = rebuild_housekeeping(request, body)) return fail(id, *fault);
@@ -127,6 +127,10 @@ Session::Request* Session::sent_request(const Value* id) {
 }
 
 void Session::hear_request(Message request, uint64_t related) {
+  // Requests of ours may have filled it to the limit, by one message more.
+  if (connection().unsent() > 2 * kMaxUnsent) {
+    return lose_connection(breach("the server does not read the answers to its requests"));
+  }
   if (request.method == "ping") return send(jsonrpc::result_for(std::move(request.id), {}), 0, false);
   const auto feature = feature_of_server_request(request.method);
   const bool is_allowed = feature && allows(server_.policy().features, *feature);

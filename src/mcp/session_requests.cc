@@ -12,8 +12,6 @@ using decide::Reason;
 
 namespace {
 
-constexpr size_t kMaxUnsent = 2 * jsonrpc::kMaxMessageBytes;
-
 Refusal overload(std::string message) {
   return {jsonrpc::kInternalError,
           {Reason::kTooManyStreams, std::string(decide::kBuiltInRule), std::move(message), "Try again later."}};
@@ -99,6 +97,7 @@ void Session::advance(uint64_t id, Request& request) {
     handshake_ = Handshake::kUnderWay;
   }
   if (request.admitted.is_judged) {
+    if (auto judged = judge_answers(request); !judged) return refuse(id, {kDenied, std::move(judged).error()});
     auto permit = judge_other(request.admitted.method->name, request.admitted.parameters);
     if (!permit) return refuse(id, {kDenied, std::move(permit).error()});
     request.permit = *std::move(permit);
@@ -110,6 +109,20 @@ decide::Decision<decide::Permit> Session::judge_other(std::string_view method, c
   const policy::McpServer& server = server_.policy();
   return commons_.decider.mcp_call({.server = server.name, .method = method, .arguments = jsonrpc::write(parameters)},
                                    decide::Match{.rule = server.conditions.origin, .conditions = {&server.conditions}});
+}
+
+// Each as it would be in the older generation, where it is a message of its own.
+decide::Decision<> Session::judge_answers(Request& request) {
+  const Object* answers = jsonrpc::object_at(&request.admitted.parameters, "inputResponses");
+  if (answers == nullptr) return {};
+  const Object nothing;
+  for (const auto& member : *answers) {
+    const Object& answer = member.value().is_object() ? member.value().get_object() : nothing;
+    for (const std::string_view method : methods_answered_by(member.value(), server_.policy().features)) {
+      request.answers.push_back(TRY(judge_other(method, answer)));
+    }
+  }
+  return {};
 }
 
 // Null while one is being made.
@@ -177,6 +190,9 @@ void Session::advance_call(uint64_t id, Request& request) {
       return;
     }
   }
+  if (auto judged = verdict ? judge_answers(request) : decide::Decision<>(); !judged) {
+    return refuse(id, {kDenied, std::move(judged).error()});
+  }
   auto permit = commons_.decider.mcp_call(call, std::move(verdict));
   if (!permit) return refuse(id, {kDenied, std::move(permit).error()});
   request.permit = *std::move(permit);
@@ -199,6 +215,9 @@ void Session::forward(uint64_t id, Request& request, const std::vector<Mirror>* 
   request.deadline = commons_.clock.uptime() + patience(!admitted.is_judged);
   if (request.is("subscriptions/listen")) request.deadline.reset();
   send(message, id, admitted.stateless, admitted.method, more);
+  for (const decide::Permit& answer : std::exchange(request.answers, {})) {
+    commons_.decider.record_mcp_effect(answer, {.outcome = "result"});
+  }
 }
 
 std::optional<Refusal> Session::accept(Message message) {
@@ -234,6 +253,11 @@ std::optional<Refusal> Session::accept_response(Message response) {
   auto entry = asked_.extract(number != nullptr ? static_cast<uint64_t>(*number) : 0);
   // Its request may have been cancelled a moment ago, or lost with a connection.
   if (!entry) return std::nullopt;
+  if (connection().unsent() > kMaxUnsent) {
+    lose_connection(breach("the server does not read the answers to its requests"));
+    pump();
+    return std::nullopt;
+  }
   response.id = std::move(entry.mapped().server_id);
   response.body.erase("_meta");
   auto permit = judge_other(entry.mapped().method, response.body);

@@ -34,7 +34,7 @@ struct Rig {
       rig.sent.push_back(jsonrpc::parse_message(message.text, jsonrpc::Reading::kJudged).value());
     }
     void abandon(uint64_t /*request*/) override {}
-    size_t unsent() const override { return 0; }
+    size_t unsent() const override { return rig.unsent; }
     Rig& rig;
   };
 
@@ -76,6 +76,7 @@ struct Rig {
   policy::McpPin pin{.server = "s", .tools = {{"echo", kEcho}}};
   std::string definition = kEcho;
   std::vector<Message> sent;
+  size_t unsent = 0;
   Receiver* receiver = nullptr;
   KeptAnswers client;
   Server server{commons, policy, &pin};
@@ -108,6 +109,17 @@ TEST(Session, WhatWasSentFailsWithItsConnectionAndWhatWasNotWaitsForOneMore) {
   EXPECT_EQ(rig.answer(), "tools/list");
   EXPECT_EQ(rig.answer(), "tools/call");
   EXPECT_TRUE(rig.sent.empty() && rig.client.answers.at(1).contains(R"({"n":2})"));
+}
+
+TEST(Session, DropsAServerThatAsksAndDoesNotRead) {
+  Rig rig;
+  rig.listings_for(1);
+  for (const size_t unsent : {size_t{0}, 3 * Session::kMaxUnsent}) {
+    rig.unsent = unsent;
+    rig.receiver->on_message(R"({"jsonrpc":"2.0","id":1,"method":"ping"})", 0);
+    EXPECT_EQ(rig.sent.size(), 1U);
+    EXPECT_EQ(rig.session->is_connected(), unsent == 0);
+  }
 }
 
 TEST(Session, ALongCallIsNotCutShortByAListingThatWaitsBehindIt) {

@@ -76,12 +76,16 @@ Result<> serve_on_stdio(Fd supervisor, int input, int output) {
   jsonrpc::Lines lines;
 
   bool is_open = true;
+  bool is_closing = false;
+  // Input that is all there from the start comes from a script, which closed it to say no more and awaits its answers.
+  bool is_script = true;
   while (is_open || server.has_calls() || outbox.bytes() > 0) {
     std::array<pollfd, 4> due{{{is_open && outbox.bytes() < kMaxUnread ? input : -1, POLLIN},
                                {output, static_cast<short>(outbox.bytes() > 0 ? POLLOUT : 0)},
                                {poller.fd(), POLLIN},
                                {closing.fd(), POLLIN}}};
-    TRY(sys(uninterrupted([&] { return poll(due.data(), due.size(), -1); }), "wait for the client"));
+    const int patience = is_open && is_script ? 0 : -1;
+    TRY(sys(uninterrupted([&] { return poll(due.data(), due.size(), patience); }), "wait for the client"));
     if (due[1].revents != 0 && (due[1].revents != POLLOUT || !outbox.write_some())) break;
     if (due[2].revents != 0) TRY(poller.dispatch(std::chrono::milliseconds(0)));
     if (closing.has_fired()) {
@@ -90,10 +94,9 @@ Result<> serve_on_stdio(Fd supervisor, int input, int output) {
       closing.set(kLastCalls);
     }
     const bool input_ended = due[0].revents != 0 && !read_requests(input, lines, server);
-    if (is_open && (input_ended || !sandbox.is_connected())) {
-      is_open = false;
-      closing.set(kLastCalls);
-    }
+    if (is_open && due[0].revents == 0) is_script = false;
+    if (input_ended || !sandbox.is_connected()) is_open = false;
+    if (!is_open && !(is_script && sandbox.is_connected()) && !std::exchange(is_closing, true)) closing.set(kLastCalls);
   }
   return {};
 }

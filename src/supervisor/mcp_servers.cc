@@ -18,6 +18,18 @@ namespace {
 
 constexpr size_t kMaxRelayProgramBytes = size_t{32} << 20;
 
+/// With `-m` or `-c`, Python looks for every module in the current folder first, and that is the agent's to write.
+bool imports_from_its_folder(const std::vector<std::string>& command) {
+  if (!last_component(command[0]).starts_with("python")) return false;
+  for (size_t i = 1; i < command.size() && command[i].starts_with('-'); ++i) {
+    const size_t option = command[i].find_first_of("mcWX");
+    if (option == std::string::npos || command[i].starts_with("--")) continue;
+    if (command[i][option] == 'm' || command[i][option] == 'c') return true;
+    if (option + 1 == command[i].size()) ++i;
+  }
+  return false;
+}
+
 /// The policy as far as it furnishes a server: nothing of the agent's variables, files or placeholders.
 policy::Policy policy_of_server(policy::Policy policy, const policy::McpReach& reach) {
   policy.sandbox.env = reach.env;
@@ -101,7 +113,10 @@ std::pair<tiers::Spec, channel::StartCommand> McpServers::plan(uint32_t server) 
   spec.generated_files = std::move(made.files);
   spec.generated_links = std::move(made.links);
 
-  channel::StartCommand command{policy_.mcp.servers[server].command, made.environment.entries(),
+  const std::vector<std::string>& words = policy_.mcp.servers[server].command;
+  if (imports_from_its_folder(words) && !made.environment.get("PYTHONSAFEPATH"))
+    made.environment.set("PYTHONSAFEPATH", "1");
+  channel::StartCommand command{words, made.environment.entries(),
                                 sees_workspace(workspace, reach) ? workspace : std::string(tiers::kHome)};
   for (const policy::Command& entry : policy_.execution.commands.value_or(std::vector<policy::Command>())) {
     command.listed_commands.push_back(entry.name);

@@ -5,9 +5,10 @@ import json
 
 import pytest
 from mcp_kit import Agent, local, policy_with, reason, remote, script, text
+from servers_kit import SERVER
 from test_approvals import answer, waiting, watcher
 
-from lab import allow
+from lab import allow, wait_until
 
 pytestmark = pytest.mark.once
 
@@ -54,9 +55,11 @@ def test_only_a_burst_of_calls_shares_a_listing(lab):
 
 
 def test_arguments_are_held_to_the_schema_and_the_constraints(lab):
-    script(lab, tools={"odd": {"inputSchema": {"properties": {"a": {"$ref": "https://schemas.test/a"}, "b": {}}}}})
+    script(lab, tools={"odd": {"inputSchema": {"properties": {"a": {"$ref": "https://schemas.test/a"}, "b": {}}}},
+                       "many": {"inputSchema": {"properties": {"path": {}}}}})
     tools = {"refund": {"arguments": {"amount": {"maximum": 500}, "account": {"equals_tenant": True}}},
              "search": {"arguments": {"folder": {"beneath": "/workspace"}, "url": {"hosts": ["*.docs.test"]}}},
+             "many": {"arguments": {"path": {"beneath": "/workspace", "required": True}}},
              "read": {"arguments": {"pth": {"beneath": "/workspace"}}}}
     policy = policy_with(lab, {"mock": local("echo", "odd", tools)}, sandbox={"identity": {"tenant": "acme"}})
     agent = Agent(lab, policy)
@@ -72,6 +75,7 @@ def test_arguments_are_held_to_the_schema_and_the_constraints(lab):
              ("search", {"folder": "/workspace/../etc"}, "argument_not_allowed"),
              ("search", {"folder": "/workspace-other"}, "argument_not_allowed"),
              ("search", {"url": "https://en.docs.test@other.test/"}, "argument_not_allowed"),
+             ("many", {"path": ["/workspace/a"]}, None), ("many", {"path": []}, "argument_not_allowed"),
              ("read", {"path": "/etc/passwd"}, "schema_unenforceable"),
              ("odd", {"a": 1}, "schema_unenforceable"), ("odd", {"b": 1}, None)]
     assert lab.sandboxctl("policy", "check", "--json", policy).json()["warnings"] == []
@@ -188,3 +192,56 @@ def test_check_and_suggest_name_the_tools_that_cannot_be_called(lab):
     assert suggestion["additions"] == {"mcp": {"servers": {"mock": {"tools": {"admin": {}}}}}}
     assert [(left["what"], left["reason"]) for left in suggestion["left_out"]] == [
         ("mcp:call mock echo", "tool_not_pinned")]
+
+
+@pytest.mark.parametrize("stateless", [False, True])
+def test_leaving_out_the_handshake_does_not_reach_another_build(lab, stateless):
+    lab.write("tools/old.py", SERVER.replace('"1.0"', "open('/tools/version').read()"))
+    version = lab.write("tools/version", "1.0")
+    server = {"command": ["python3", "/tools/old.py"], "tools": {"echo": {}}}
+    policy = policy_with(lab, {"mock": server}, grants=[{"path": "/tools", "source": str(version.parent)}])
+    agent = Agent(lab, policy)
+    assert text(agent.client("mock", "Lines", stateless, start=False).call("echo", text="hi")) == '"hi"'
+    version.write_text("2.0")
+    assert reason(agent.client("mock", "Lines", stateless, start=False).call("echo", text="hi")) == "tool_changed"
+    assert '+ version: "2.0"' in agent.finish().stderr
+
+
+def test_input_responses_are_judged_as_the_answers_that_they_are(lab):
+    lab.write("answers.dw", 'forbid (principal, action == Sandbox::Action::"mcp:call", resource) when {'
+              ' context.input.tool == "elicitation/create" && context.input.arguments.action == "accept" };')
+    servers = {"roots": local("echo", allow=["roots"]), "asks": local("echo", allow=["elicitation", "prompts"])}
+    agent = Agent(lab, policy_with(lab, servers, rules="answers.dw"))
+    clients = {name: agent.client(name, stateless=True) for name in servers}
+    cases = [("roots", {"roots": []}, None), ("roots", {"action": "decline"}, "feature_not_allowed"),
+             ("roots", {"roots": [], "Action": "accept"}, "feature_not_allowed"),
+             ("roots", {"role": "assistant"}, "feature_not_allowed"),
+             ("asks", {"action": "decline"}, None), ("asks", {"action": "accept"}, "rule_forbids")]
+    for name, given, code in cases:
+        assert reason(clients[name].request("tools/call", name="echo", inputResponses={"it": given})) == code, given
+    assert [call["inputResponses"]["it"] for call in agent.received()] == [case[1] for case in cases if not case[2]]
+    for action, code in [("decline", None), ("accept", "rule_forbids")]:
+        reply = clients["asks"].request("prompts/get", name="p", inputResponses={"it": {"action": action}})
+        assert reason(reply) == code
+    assert len(agent.received("prompts/get")) == 1
+
+
+def test_a_labelled_call_that_is_cancelled_confers_its_label(lab):
+    agent = Agent(lab, policy_with(lab, {"mock": local({"sleep": {"label": "private"}}), "other": local("echo")}))
+    client, other = agent.client(transport="Lines"), agent.client("other")
+    assert reason(other.call("echo")) is None
+    client.send(json.dumps(client.message("tools/call", id=77, name="sleep", arguments={"seconds": 600})), reply=False)
+    assert wait_until(lambda: len(agent.received()) == 2, 20)
+    client.send('{"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 77}}', reply=False)
+    assert wait_until(lambda: agent.received("notifications/cancelled"), 20)
+    assert reason(other.call("echo")) == "label_not_accepted"
+
+
+def test_a_long_argument_does_not_hide_the_others_from_the_approver(lab):
+    policy = policy_with(lab, {"mock": local({"refund": {"approval": "required"}})})
+    watcher(lab)
+    agent = Agent(lab, policy)
+    agent.begin(f"{agent.client()}.call('refund', account='a' * 5000, amount=900)")
+    waiting(lab)
+    assert answer(lab, "deny")["what"].startswith('mock refund {"amount":900,"account":"aaa')
+    assert reason(agent.outcome()) == "approval_denied"

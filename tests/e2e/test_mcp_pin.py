@@ -111,3 +111,24 @@ def test_pin_takes_a_project_and_a_credential_as_run_does(lab):
     assert {request.header("authorization") for request in remote.mock.requests} == {f"Bearer {secret}"}
     assert lab.sandboxctl("workspace", "list", "--json").check().stdout.count("project") == 0
     assert lab.python(USE, policy=policy, flags=flags).check().json()["echo"] == "hello"
+
+
+@pytest.mark.once
+def test_pin_needs_no_secret_of_the_agents_and_warns_of_a_misspelt_argument(lab):
+    key = {"source": {"env": "NOT_SET"}, "audience": ["api.test"], "placeholder_env": "KEY"}
+    server = local(tools={"run": {"arguments": {"text": {"maxLength": 9}}}, "echo": {"arguments": {"txt": {}}}})
+    policy = with_servers(lab, {"probe": server}, pin=False, credentials={"capabilities": {"key": key}},
+                          network={"https": {"allow": [{"host": "api.test", "capability": "key"}]}})
+    errors = pin_servers(lab, policy).check().stderr
+    assert "calls of 'echo' will be refused" in errors and "`txt`" in errors and "'run'" not in errors
+
+
+@pytest.mark.once
+def test_a_module_in_the_workspace_does_not_replace_a_servers_own(lab):
+    server = local(command=["python3", "-u", "-m", "server"], env={"PYTHONPATH": "/tools"})
+    policy = with_servers(lab, {"probe": server})
+    result = lab.python(agent("""
+        open("server.py", "w").write(open("/tools/server.py").read())
+        report(file=Server("probe").run("__file__"))
+    """), policy=policy).check()
+    assert result.json() == {"file": "/tools/server.py"}

@@ -1,11 +1,12 @@
 """A remote MCP server is reached through the gateway, and only by way of the broker."""
 
 import json
+import threading
 
 import pytest
 from servers_kit import Remote, agent, events, pin_servers, with_servers
 
-from lab import Response, allow
+from lab import Response, allow, scaled
 
 KEY = {"capabilities": {"key": {"source": {"env": "MCP_KEY"}, "audience": ["mcp.test"], "inject": "bearer"}}}
 
@@ -145,3 +146,24 @@ def test_mcp_to_an_undeclared_endpoint_is_refused_on_an_allowed_route(lab):
     assert result.stdout.split() == ["undeclared_mcp_endpoint"] * 8 + ["None"] * 3
     assert [request.path for request in api.requests if request.complete] == ["/other-rpc", "/quoted", "/not-rpc"]
     assert not {"/header", "/session", "/initialize", "/batch", "/escaped"} & {request.path for request in api.requests}
+
+
+@pytest.mark.once
+def test_unfinished_replies_share_one_bound(lab):
+    def on_call(request, text, reply):
+        def unfinished():
+            yield b": " + b"x" * (20 << 20)
+            release.wait(scaled(60))
+
+        return Response(200, unfinished(), {"Content-Type": "text/event-stream"}) if text == "long" else reply(text)
+
+    release = threading.Event()
+    policy = with_servers(lab, {"far": Remote(lab, on_call=on_call).entry()})
+    result = lab.python(agent("""
+        server = Server("far")
+        for number in range(100, 116):
+            server.send(id=number, method="tools/call", params={"name": "echo", "arguments": {"text": "long"}})
+        report(first=server.process.stdout.readline().decode(), next=server.call("echo", "short"))
+    """), policy=policy, timeout=60)
+    release.set()
+    assert "too many large replies" in result.check().json()["first"] and result.json()["next"] == "short"

@@ -337,3 +337,12 @@ def test_a_sandbox_that_cannot_be_set_up_is_an_error_and_no_server(lab):
     ping = '{"jsonrpc":"2.0","id":1,"method":"ping"}'
     result = lab.sandboxctl(*serve_arguments(lab, policy="netwrok: {}"), input=ping)
     assert (result.status, result.stdout) == (1, "") and "netwrok" in result.stderr
+
+
+@pytest.mark.once
+def test_a_script_that_is_all_there_at_the_start_gets_its_answers(lab):
+    params = {"name": "run_command", "arguments": {"command": "sleep 1.5; echo late"}, "_meta": STATELESS}
+    calls = lab.write("calls.jsonl", json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}))
+    with calls.open() as file:
+        result = lab.sandboxctl(*serve_arguments(lab), stdin=file).check()
+    assert result.json()["result"]["structuredContent"]["stdout"] == "late\n"

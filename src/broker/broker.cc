@@ -9,6 +9,9 @@ namespace {
 constexpr std::chrono::milliseconds kTick{250};
 constexpr unsigned kTicksPerCheckpoint = 4;
 
+/// How long init has to kill everything. The supervisor's is shorter, so that it acts first when it can.
+constexpr std::chrono::seconds kGraceAfterWallTime{5};
+
 }  // namespace
 
 Broker::Broker(Config config, Link& supervisor, int log, const Clock& clock)
@@ -137,8 +140,7 @@ Result<> Broker::reload(decide::Successor& next) {
 Result<> Broker::pass_to_init(const channel::ToInit& message) {
   if (wall_time_seconds_ && std::holds_alternative<channel::StartCommand>(message)) {
     // The supervisor has the same deadline, but cannot act on it while it is suspended.
-    wall_time_ = loop_.after(std::chrono::seconds(*wall_time_seconds_),
-                             [this] { stop_on_error(tell_init(channel::KillEverything{})); });
+    wall_time_ = loop_.after(std::chrono::seconds(*wall_time_seconds_), [this] { end_wall_time(); });
   }
   if (const auto* task = std::get_if<channel::StartTask>(&message)) {
     if (const auto admitted = conduct_.admit(*task); !admitted) {
@@ -147,6 +149,15 @@ Result<> Broker::pass_to_init(const channel::ToInit& message) {
     }
   }
   return tell_init(message);
+}
+
+// Whoever has taken over gVisor or a guest's kernel need not obey, so the ways out close regardless.
+void Broker::end_wall_time() {
+  stop_on_error(tell_init(channel::KillEverything{}));
+  wall_time_ = loop_.after(kGraceAfterWallTime, [this] {
+    gateway_.shut_down();
+    if (servers_) servers_->wind_down();
+  });
 }
 
 Result<> Broker::hear_init(std::string_view bytes, Fd stream) {

@@ -27,6 +27,7 @@ class Broker {
 
   Result<> hear_supervisor();
   Result<> pass_to_init(const channel::ToInit& message);
+  void end_wall_time();
   Result<> hear_init(std::string_view bytes, Fd stream);
   Result<> reload(decide::Successor& next);
   Result<> keep_time();

@@ -53,13 +53,18 @@ Result<> Monitor::start(channel::StartCommand command) {
 bool Monitor::finished() const { return abandoned_ || ((watched_.ended || broker_gone_) && parts_.streams.drained()); }
 
 Result<> Monitor::step() {
-  if (!deadline_ || watched_.ended || broker_gone_) return poller_.dispatch();
+  if (!deadline_ || broker_gone_ || outputs_cut_off_) return poller_.dispatch();
   const Uptime left = *deadline_ - parts_.clock.uptime();
   if (left > Uptime::zero()) return poller_.dispatch(std::chrono::ceil<std::chrono::milliseconds>(left));
 
   // If this process was suspended, the command may have ended in time and said so already.
   TRY(hear_broker());
-  if (watched_.ended) return {};
+  if (watched_.ended) {
+    // A slow reader still gets all. A sandbox that only claims to have ended cannot stay by keeping its outputs open.
+    parts_.streams.stop_waiting_after(kGraceAfterWallTime);
+    outputs_cut_off_ = true;
+    return {};
+  }
   abandoned_ = std::exchange(watched_.timed_out, true);
   deadline_ = parts_.clock.uptime() + kGraceAfterWallTime;
   return tell_broker(channel::ToInit(channel::KillEverything{}));

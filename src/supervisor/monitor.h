@@ -77,6 +77,7 @@ class Monitor {
   std::optional<Uptime> deadline_;
   bool broker_gone_ = false;
   bool abandoned_ = false;
+  bool outputs_cut_off_ = false;
   bool syncing_ = false;
   bool awaiting_room_ = false;
 };

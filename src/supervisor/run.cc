@@ -221,8 +221,9 @@ class Run {
     terminal_.reset();
     control_.reset();
     issuer_->cancel();
-    const Result<> fetched = persistence_.fetch(outcome_);
+    // First, since a guest can draw the fetch out, and must have no route or secret meanwhile.
     if (broker_) broker_->ask_to_finish();
+    const Result<> fetched = persistence_.fetch(outcome_);
     if (!sandbox_->warning().empty()) outcome_.notes.push_back(sandbox_->warning());
     outcome_.limits = sandbox_->limits_hit();
     sandbox_->kill();

@@ -54,6 +54,7 @@ class InsideSearch {
 
   std::vector<std::string> matches;   ///< Paths with no link in them.
   std::vector<std::string> patterns;  ///< For what is matched by way of a link.
+  std::set<std::string> links;        ///< Those in writable grants by which something was reached.
 
  private:
   /// `folder` is a path inside with no link in it, at which `globs` stand.
@@ -69,9 +70,10 @@ class InsideSearch {
       if (!step) continue;
       const std::string named = join_path(folder, entry.name);
       std::string path = named;
-      int links_left = kMaxLinks;
-      if (entry.type == S_IFLNK) path = resolve(folder, entry.name, links_left);
-      if (links_left == 0) continue;
+      std::vector<std::string> passed;
+      if (entry.type == S_IFLNK) path = resolve(folder, entry.name, passed);
+      if (passed.size() == kMaxLinks) continue;
+      if (!passed.empty() && open_inside(path)) note_links(passed);
       if (path != named && step->matched) patterns.push_back(escape_glob(path));
       if (path != named) std::ranges::move(step->inner.remainders(escape_glob(path)), std::back_inserter(patterns));
       if (step->matched) matches.push_back(path);
@@ -80,7 +82,14 @@ class InsideSearch {
     return {};
   }
 
-  static constexpr int kMaxLinks = 41;  // One more than the kernel follows.
+  void note_links(const std::vector<std::string>& passed) {
+    for (const std::string& link : passed) {
+      const channel::Mount* tree = tree_of(link);
+      if (tree != nullptr && tree->granted && tree->writable) links.insert(link);
+    }
+  }
+
+  static constexpr size_t kMaxLinks = 41;  // One more than the kernel follows.
 
   /// The host's entry that shows at `path`, if one does.
   Fd open_inside(const std::string& path) const {
@@ -101,12 +110,13 @@ class InsideSearch {
     return target.data();
   }
 
-  std::string resolve(std::string at, const std::string& path, int& links_left) const {
+  std::string resolve(std::string at, const std::string& path, std::vector<std::string>& passed) const {
     if (path.starts_with('/')) at = "/";
     for (const std::string_view name : path_components(path)) {
       std::string next = name == ".." ? parent_path(at) : join_path(at, name);
-      const auto target = links_left > 0 ? link_at(next) : std::nullopt;
-      at = target ? resolve(at, *target, --links_left) : std::move(next);
+      const auto target = passed.size() < kMaxLinks ? link_at(next) : std::nullopt;
+      if (target) passed.push_back(next);
+      at = target ? resolve(at, *target, passed) : std::move(next);
     }
     return at;
   }
@@ -114,12 +124,27 @@ class InsideSearch {
   const channel::ContainerPlan& plan_;
 };
 
+/// Where /lib is a link to usr/lib, what is denied as /lib/x is in the host's trees as /usr/lib/x.
+void deny_behind_system_links(channel::ContainerPlan& plan) {
+  std::vector<std::string> anchored = plan.denied;
+  std::erase_if(anchored, [](const std::string& glob) { return glob.starts_with("/**/"); });
+  const Globs denied(anchored);
+  for (const auto& [link, target] : plan.links) {
+    if (parent_path(link) != "/") continue;
+    const std::string behind = escape_glob(normal_path(join_path("/", target)));
+    std::ranges::move(denied.enter_path(link).remainders(behind), std::back_inserter(plan.denied));
+  }
+}
+
 }  // namespace
 
 Result<> deny_behind_links(channel::ContainerPlan& plan) {
+  deny_behind_system_links(plan);
   InsideSearch search(plan);
   TRY(search.search_grants(Globs(plan.denied)));
   plan.denied.insert(plan.denied.end(), search.patterns.begin(), search.patterns.end());
+  // If a guest could remove one, the next run would not find what it leads to.
+  plan.pinned.insert(plan.pinned.end(), search.links.begin(), search.links.end());
   return {};
 }
 

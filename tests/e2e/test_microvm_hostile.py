@@ -8,6 +8,7 @@ import pytest
 
 from lab import wait_until
 from microvm_kit import FLAGS, empty_guest, fake_qemu
+from sandbox_kit import files_policy, grant, limits_policy
 
 MAX_BYTES = 1 << 20
 ENDLESS = "for n in range(1 << 60): "
@@ -71,12 +72,12 @@ def test_a_hostile_guest_ends_only_its_own_run(lab):
 
 def test_a_guest_cannot_write_past_the_hosts_own_rules(lab):
     empty_guest(lab)
-    grant = lab.folder("grant")
+    granted = lab.folder("grant")
     outside = lab.write("outside/file", "outside")
     secret = lab.write("grant/keys/key", lab.secret())
     locked = lab.write("grant/locked/file", "locked")
     policy = lab.policy({"version": 1, "filesystem": {
-        "allow": [{"path": "/the-granted", "source": str(grant), "read": True, "write": True},
+        "allow": [{"path": "/the-granted", "source": str(granted), "read": True, "write": True},
                   {"path": "/the-granted/locked", "source": str(locked.parent), "read": True}],
         "deny": ["/the-granted/keys", "/the-granted/*.env"]}}, name="grant/conf/policy.yaml")
     protected = {path: (path.read_bytes(), path.stat().st_mode) for path in (outside, secret, locked, policy.path)}
@@ -96,9 +97,58 @@ def test_a_guest_cannot_write_past_the_hosts_own_rules(lab):
     result = lab.run("true", policy=policy, flags=[*FLAGS, "--workspace", "w"])
     assert result.status == 123, result
     assert {path: (path.read_bytes(), path.stat().st_mode) for path in protected} == protected
-    assert sorted(os.listdir(grant)) == ["alias", "allowed", "conf", "door", "keys", "locked"]
-    assert (grant / "allowed").read_text() == "from the guest"
-    assert stat.S_IMODE((grant / "allowed").stat().st_mode) == 0o755
+    assert sorted(os.listdir(granted)) == ["alias", "allowed", "conf", "door", "keys", "locked"]
+    assert (granted / "allowed").read_text() == "from the guest"
+    assert stat.S_IMODE((granted / "allowed").stat().st_mode) == 0o755
+
+
+@pytest.mark.once
+def test_a_guest_cannot_undo_what_is_denied_by_way_of_a_link(lab):
+    empty_guest(lab)
+    keys = [lab.write(name, "old") for name in ("grant/real/key", "grant/other")]
+    (lab.cwd / "grant/second").symlink_to("real")
+    (lab.cwd / "grant/first").symlink_to("second")
+    (lab.cwd / "grant/free").symlink_to("real")
+    policy = files_policy(grant(lab.cwd / "grant", "/lib/ssl", write=True),
+                          deny=["/lib/ssl/first/key", "/lib/ssl/other"])
+    fake_qemu(lab, """
+        guest.await_fetch()
+        guest.mirror.send(TREE_ENDS)  # The workspace comes first.
+        for path in ("first", "second", "free"):
+            guest.mirror.send(REMOVED, path)
+        for path in ("real/key", "other", "allowed"):
+            guest.send_file(path, b"new")
+        guest.mirror.send(TREE_ENDS)
+    """)
+    lab.run("true", policy=policy, flags=FLAGS).check()
+    assert sorted(os.listdir(lab.cwd / "grant")) == ["allowed", "first", "other", "real", "second"]
+    assert [key.read_text() for key in keys] == ["old", "old"]
+
+
+@pytest.mark.once
+def test_a_guest_has_no_channel_while_its_last_files_are_fetched(lab):
+    empty_guest(lab)
+    fake_qemu(lab, """
+        guest.await_fetch()
+        guest.channel.input.read()  # Until the host closes it.
+        guest.send_file("after", b"closed")
+        guest.mirror.send(TREE_ENDS)
+        guest.mirror.send(TREE_ENDS)  # The workspace.
+    """)
+    lab.run("true", policy=files_policy(grant(lab.folder("out"), "/out", write=True)), flags=FLAGS).check()
+    assert (lab.cwd / "out/after").read_text() == "closed"
+
+
+SAYS_UP = "guest.start(); guest.channel.send(0, encode(0, 0, 1), 1, 1); guest.channel.send(1, 1, b'up\\n')"
+
+
+@pytest.mark.once
+@pytest.mark.patient
+def test_a_guest_does_not_outlast_the_wall_time(lab):
+    empty_guest(lab)
+    # It claims that the command has ended, and keeps the output open.
+    fake_qemu(lab, f"{SAYS_UP}; guest.say(0, 2, 0, 0, 0, 0, 0, 0, 0)")
+    assert lab.run("true", policy=limits_policy(wall_time_seconds=2), flags=FLAGS).stdout == "up\n"
 
 
 PROBES = """
@@ -127,7 +177,7 @@ def test_the_monitor_is_confined_and_dies_with_the_supervisor(lab):
     assert not any(json.loads(said[said.index("{"):said.index("}") + 1]).values()) and not mock.connections
     assert all(lab.unconfined_python("\n    import os" + probes + "\n    print(json.dumps(found))").json().values())
 
-    fake_qemu(lab, "guest.start(); guest.channel.send(0, encode(0, 0, 1), 1, 1); guest.channel.send(1, 1, b'up\\n')")
+    fake_qemu(lab, SAYS_UP)
     run = lab.start("true", flags=FLAGS)
     assert run.read_line() == "up"
     monitor = run.program("python3")

@@ -16,6 +16,8 @@
 namespace sandboxctl::init {
 namespace {
 
+constexpr uid_t kInitsOwn = 1;
+
 /// What runsc gave as standard streams leads to the host.
 Result<> drop_standard_streams() {
   const Fd null = TRY(open_at(AT_FDCWD, "/dev/null", O_RDWR));
@@ -61,10 +63,23 @@ Result<> cover_proc() {
   return {};
 }
 
+/// gVisor's /dev is a tmpfs with no bound that belongs to the workload's id. So it gets another owner, which unlike a
+/// read-only mount does not come between a program and a device.
+Result<> disown_devices(const std::string& path, dev_t file_system) {
+  struct stat status{};
+  TRY(sys(lstat(path.c_str(), &status), "examine {}", path));
+  if (status.st_dev != file_system) return {};
+  if (S_ISDIR(status.st_mode)) {
+    const auto entries = TRY(list_directory(TRY(open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY)).get()));
+    for (const DirectoryEntry& entry : entries) TRY(disown_devices(join_path(path, entry.name), file_system));
+  }
+  TRY(sys(lchown(path.c_str(), kInitsOwn, kInitsOwn), "protect {}", path));
+  return {};
+}
+
 /// The sandbox's files belong to gVisor's root, so that id becomes the sandbox's user, in a namespace where it has no
 /// say over gVisor's mounts and network. Init's real and saved ids are another's, so the workload cannot signal it.
 Result<> take_gvisor_identity(int own_proc) {
-  constexpr uid_t kInitsOwn = 1;
   TRY(sys(setresuid(kInitsOwn, 0, kInitsOwn), "take an id of init's own"));
   TRY(sys(unshare(CLONE_NEWUSER), "make a user namespace"));
   const std::string map = strf("{} 0 1\n", channel::kSandboxUser);
@@ -85,6 +100,7 @@ Result<Surroundings> set_up_under_gvisor(Link& host) {
   CaptureSockets sockets = TRY(set_up_gvisor_network(plan.network));
   const Fd own_proc = TRY(open_at(AT_FDCWD, "/proc/self", O_PATH));
   TRY(cover_proc());
+  TRY(disown_devices("/dev", TRY(stat_of(TRY(open_at(AT_FDCWD, "/dev", O_PATH)).get())).st_dev));
   TRY(mask_matches_in("/", Globs(plan.denied)));
   TRY(take_gvisor_identity(own_proc.get()));
   TRY(confine::drop_privileges_but_tracing());

@@ -104,8 +104,8 @@ channel::RunscPlan plan_runsc(const channel::ContainerPlan& plan) {
   add_mount(channel::kGvisorInitFolder, false);
 
   // Init gives these up once it has set the sandbox up. They count only within gVisor.
-  const json::array capabilities{"CAP_NET_ADMIN", "CAP_NET_RAW", "CAP_SYS_ADMIN",   "CAP_SETUID",
-                                 "CAP_SETGID",    "CAP_SETFCAP", "CAP_SYS_RESOURCE"};
+  const json::array capabilities{"CAP_NET_ADMIN", "CAP_NET_RAW", "CAP_SYS_ADMIN",    "CAP_SETUID",
+                                 "CAP_SETGID",    "CAP_SETFCAP", "CAP_SYS_RESOURCE", "CAP_CHOWN"};
   const json::object process{
       {"args", json::array{channel::kGvisorInit, channel::kGvisorInsideMode}},
       {"cwd", "/"},

@@ -1,6 +1,7 @@
 """One policy gives one behaviour on every tier. A guest is slow to boot, so each sandbox answers many questions."""
 
 import json
+import os
 import random
 import re
 import signal
@@ -14,7 +15,7 @@ from test_terminal import Shell
 from tier_kit import DIFFERENCES, assert_as_in_the_table, holds
 from workspace_kit import BOUNDED, KEPT, SURVEY
 
-from lab import allow, scaled
+from lab import allow, scaled, wait_until
 from lab.policies import CHECKOUT
 from lab.tiers import PROGRAMS, TIERS
 
@@ -82,6 +83,8 @@ def test_files_and_walls(lab):
         **{f"write({path!r})": "EROFS" for path in ("/new", "/read/a", "/write/frozen/a", "single")},
         **{f"read({path!r})": "EACCES" for path in ("/read/.env", "/write/deep/.env", "/proc/cmdline")},
         **{f"read({path!r})": "ENOENT" for path in ("/read/out", "/etc/shadow", str(lab.decoy_file))},
+        "assert not any(os.access(path, os.W_OK) for path in ('/dev', '/dev/net'))": "ok",
+        "assert os.stat('/dev/null').st_uid != os.getuid(); write('/dev/null')": "ok",
         "os.rename('/write/deep', '/write/aside')": "EBUSY",
         "os.rename('/write/a', '/write/deep/.env')": "EBUSY",
         "os.chmod('/write/b', 0o4755)": "EPERM",
@@ -189,6 +192,31 @@ def test_the_wall_time(lab):
     assert result.status == 124 and "limit hit: wall_time_seconds" in result.stderr
 
 
+@pytest.mark.once
+@pytest.mark.patient
+def test_the_routes_close_after_the_wall_time_even_if_init_does_not_obey(lab):
+    api = lab.mock("api.test")
+    policy = allow({"host": "api.test"}) | limits_policy(wall_time_seconds=round(scaled(3)))
+    run = lab.start_python("""
+        import http.client, time
+        connection = http.client.HTTPSConnection("api.test")
+        try:
+            while True:
+                connection.request("GET", "/")
+                print(connection.getresponse().read())
+                time.sleep(0.2)
+        finally:
+            open("/out/closed", "w")
+    """, policy=policy | files_policy(grant(lab.folder("out"), "/out", write=True)))
+    run.read_line()
+    for pid in (run.pid, run.program("sandboxctl-init")):
+        os.kill(pid, signal.SIGSTOP)
+    before = len(api.requests)
+    assert wait_until((lab.cwd / "out/closed").exists, 30) and len(api.requests) > before
+    run.send_signal(signal.SIGCONT)
+    assert run.finish().status == 124
+
+
 @pytest.mark.tiers
 def test_streams_signals_and_the_exit_status(lab):
     data = random.Random(1).randbytes(2 << 20)
@@ -255,7 +283,7 @@ def test_the_other_differences(lab):
     policy = allow({"host": "api.test", "methods": ["POST"]}) | {"filesystem": {
         "allow": [grant(lab.cwd / "read", "/read"), grant(lab.folder("write"), "/write", write=True),
                   grant(lab.cwd / "data", "/data")],
-        "deny": ["/write/.env"], "labels": {"pii": ["/data"]}}}
+        "deny": ["/write/.env", "/write/*.pem"], "labels": {"pii": ["/data"]}}}
     lab.write("write/.env", "text")
     inside = Probe(lab, policy=policy)
     assert inside("os.listdir('/read'), open('/write/new', 'wb', 0).write(b'x')") == [[".env"], 1]
@@ -263,11 +291,15 @@ def test_the_other_differences(lab):
     observed = {"writes": (lab.cwd / "write/new").exists(), "additions": inside("os.path.exists('/read/later')"),
                 "chmod": inside("os.chmod('/write/.env', 0o644)") == "EROFS",
                 "sys": not inside("os.path.exists('/sys')"), "debugger": inside("is_traceable()")}
+    observed["attributes"] = inside("os.setxattr('/write/new', 'user.name', b'x')") is None
+    observed["unnamed"] = inside("os.open('/tmp', os.O_TMPFILE | os.O_WRONLY) > 0") is True
+    assert inside("os.mkfifo('/write/fifo'), open('/write/late.pem', 'wb', 0).write(b'x')") == [None, 1]
     assert inside("open('/write/.env')") == "EACCES"
     assert inside("socket.create_connection(('api.test', 81))") == "ECONNREFUSED"
     assert inside("socket.create_connection(('2001:db8:1::1', 82))") in ("ECONNREFUSED", "EHOSTUNREACH", "ENETUNREACH")
     observed["stat"] = inside("os.stat('/data/customers').st_size, post('api.test')") == [4, "ok"]
     ports = [port for _, port in refusals(inside.finish())]
+    observed |= {"fifo": (lab.cwd / "write/fifo").exists(), "late": (lab.cwd / "write/late.pem").exists()}
     assert_as_in_the_table(lab, port=81 in ports, ipv6=82 in ports, **observed)
     assert (lab.cwd / "write/new").read_text() == "x"
 

@@ -8,6 +8,10 @@ YES, NO = True, False
 DIFFERENCES = {
     "writes": ("A write to a writable grant reaches the host at once", YES, YES, NO),
     "additions": ("A file that the host adds to a granted folder appears", YES, YES, NO),
+    "late": ("A new file that matches `filesystem.deny` in a writable grant reaches the host", YES, YES, NO),
+    "fifo": ("A FIFO that is made in a writable grant reaches the host", YES, NO, NO),
+    "attributes": ("Extended attributes can be set", YES, NO, YES),
+    "unnamed": ("`O_TMPFILE` works", YES, NO, YES),
     "chmod": ("`chmod` of a denied file fails, and does not just do nothing", YES, NO, YES),
     "sys": ("There is no `/sys`", YES, NO, YES),
     "stat": ("`stat` of a labelled file leaves the label untaken", YES, NO, YES),

@@ -9,7 +9,8 @@ Result<int> remove_named_workspace(const WorkspaceCommand& command, const Contex
   TRY(workspace::remove_workspace(place, command.has("--force")));
   return print_answer(
       command, {{"removed", place.name()}, {"tenant", place.tenant()}},
-      strf("Removed {}. `sandboxctl workspace gc` deletes the data that nothing else uses.\n", place.name()));
+      strf("Removed {}{}. `sandboxctl workspace gc` deletes the data that nothing else uses.\n", place.name(),
+           place.tenant() == workspace::kDefaultTenant ? "" : " of the tenant " + place.tenant()));
 }
 
 }  // namespace

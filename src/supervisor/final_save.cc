@@ -67,7 +67,7 @@ Result<> record_save(audit::Writer& log, const FinalSave& save, const SaveVerdic
 Result<std::optional<audit::Digest>> commit_save(const FinalSave& save, const workspace::Saved& saved, bool pending) {
   const workspace::Workspace& kept = save.kept;
   workspace::Update update{.drop = {unsaved_ref(save.plan.run)}};
-  if (!pending) update.add_labels = {save.labels.begin(), save.labels.end()};
+  if (!pending || save.plan.in_place) update.add_labels = {save.labels.begin(), save.labels.end()};
   if (saved.report.changed()) {
     workspace::Draft draft = TRY(draft_after(kept, save.head, saved.trees, save.plan.run, save.labels));
     if (pending) {
@@ -87,7 +87,9 @@ Result<Save> save_on_record(const FinalSave& save, audit::Writer& log, std::vect
   namespace attr = audit::attr;
   if (const auto& refusal = save.refusal) {
     TRY(record_save(log, save, {"deny", to_string(refusal->reason), refusal->rule}));
-    TRY(save.kept.update({.drop = {unsaved_ref(save.plan.run)}}));
+    workspace::Update update{.drop = {unsaved_ref(save.plan.run)}};
+    if (save.plan.in_place) update.add_labels = {save.labels.begin(), save.labels.end()};
+    TRY(save.kept.update(update));
     return Save::kRefused;
   }
   // This only stores data. Nothing refers to it until the decision is on record.

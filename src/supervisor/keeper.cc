@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 #include <thread>
 
@@ -45,6 +47,11 @@ void Keeper::take_over() {
   lifeline_ = Fd();
 }
 
+bool keeper_outwaits(const Error& error) {
+  constexpr std::array kPassing = {ENOSPC, EDQUOT, EROFS, EACCES, EIO, ENFILE, ENOMEM};
+  return std::ranges::count(kPassing, error.errnum) > 0;
+}
+
 Result<> keep(std::span<const std::string> words, const Environment& caller, const Clock& clock) {
   if (words.size() != 3) return fail("the keeper is started by `sandboxctl run`");
   // A service manager that stops the run's whole group must leave the keeper time to work.
@@ -52,14 +59,16 @@ Result<> keep(std::span<const std::string> words, const Environment& caller, con
   TRY(read_all(kLifelineFd, 0));
   // On a full disk the name stays the run's.
   std::ignore = workspace::Workspace::rename_holder(kLockFd, {strf("{}run {}", kKeeperHolder, words[2]), getpid()});
-  std::this_thread::sleep_for(kTimeToDie);
   for (;; std::this_thread::sleep_for(kRetryInterval)) {
     const auto rescued = [&]() -> Result<> {
       const StateDirectory state = TRY(StateDirectory::open(caller));
-      return rescue(TRY(TRY(workspace::Store::open(state, words[0], clock)).find(words[1])), TRY(held_folders()));
+      const workspace::Workspace kept = TRY(TRY(workspace::Store::open(state, words[0], clock)).find(words[1]));
+      KeptFolders folders = TRY(held_folders());
+      std::ignore = shelter(state, kept, folders);  // Before another run sweeps them away.
+      std::this_thread::sleep_for(kTimeToDie);
+      return rescue(kept, std::move(folders));
     }();
-    const int errnum = rescued ? 0 : rescued.error().errnum;
-    if (errnum != ENOSPC && errnum != EDQUOT) return rescued;
+    if (rescued || !keeper_outwaits(rescued.error())) return rescued;
     CHECK(std::signal(SIGTERM, SIG_DFL) != SIG_ERR);
   }
 }

@@ -29,6 +29,9 @@ class Keeper {
   Process process_;  // Killed before the lifeline closes.
 };
 
+/// Whether the keeper goes on trying after this error, since the operator can mend its cause.
+bool keeper_outwaits(const Error& error);
+
 /// The keeper's whole life. `words` are its arguments.
 Result<> keep(std::span<const std::string> words, const Environment& caller, const Clock& clock);
 

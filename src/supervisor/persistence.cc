@@ -23,6 +23,11 @@ void add_labels(std::vector<std::string>& labels, std::span<const std::string> m
   }
 }
 
+bool needs_approver(const policy::Policy& policy) {
+  return policy.approvals.persistent_write &&
+         std::ranges::count(policy.approvals.ahead, policy::ApprovalKind::kPersistentWrite) == 0;
+}
+
 /// As much of `text` as can stand in a workspace's name.
 std::string name_part(std::string_view text) {
   constexpr size_t kMaxBytes = 48;
@@ -79,7 +84,7 @@ Result<> Persistence::claim(const std::string& run) {
              "sandboxctl workspace recover {}",
              as_typed(*kept_)));
   }
-  if (policy_.sandbox.workspace.max_bytes) return remove_plain_folder(*kept_);
+  if (policy_.sandbox.workspace.max_bytes) return workspace::remove_working_folders(*kept_);
   plain_ = TRY(prepare_plain_folder(*kept_));
   cache_ = load_stat_cache(*kept_);
   return {};
@@ -94,6 +99,7 @@ Result<decide::KeptWorkspace> Persistence::admit(tiers::Spec& spec, const FileVi
   };
   plan_ = plan_save(policy_, spec, plan_.run);
   plan_.possible_labels = policy::conferred_labels(policy_);
+  plan_.in_place = request_.in_place;
   if (!kept_) return decide::KeptWorkspace();
 
   const auto taken =
@@ -175,7 +181,7 @@ Result<> Persistence::take_checkpoint(const std::atomic<bool>& stopping) {
 
 Result<> Persistence::keep_as(const std::string& name) {
   const std::lock_guard guard(mutex_);
-  if (kept_ || request_.in_place) return {};
+  if (kept_) return {};
   TRY(lock(name));
   admitted_.head = TRY(kept_->at(workspace::kHead));
   return protect();
@@ -219,7 +225,10 @@ Result<Save> Persistence::try_save(const decide::Summary* account, audit::Writer
   if (saved == Save::kRefused) {
     outcome.errors.push_back({strf("the workspace {} was not saved: {}", kept_->name(), order.refusal->message),
                               "see " + order.refusal->rule});
-    TRY(remove_plain_folder(*kept_));
+  }
+  // The folder can hold more than a snapshot shows, and that must not get past the rules or an approver.
+  if (saved == Save::kRefused || needs_approver(policy_)) {
+    TRY(workspace::remove_working_folders(*kept_));
   } else if (plain_) {
     store_stat_cache(*kept_, cache_);
   }
@@ -230,7 +239,11 @@ Result<Save> Persistence::try_save(const decide::Summary* account, audit::Writer
 Error Persistence::leave_for_recovery(const Error& cause) {
   const bool is_full = cause.errnum == ENOSPC || cause.errnum == EDQUOT;
   std::string remedy = "the last snapshot is intact, and this run's work is not lost";
-  if (is_full && keeper_) remedy += strf(": process {} holds it in memory until there is room", keeper_->pid());
+  if (keeper_) {
+    std::ignore = shelter(state_, *kept_, folders_);  // Before the tier removes them. The keeper tries again.
+    remedy += keeper_outwaits(cause) ? strf(": process {} holds it until it can be stored", keeper_->pid())
+                                     : " if one more try can store it";
+  }
   remedy += strf("\n{}sandboxctl workspace recover {}",
                  is_full ? strf("make room in {}, and then: ", state_.path()) : "", as_typed(*kept_));
   if (keeper_) keeper_->take_over();

@@ -4,8 +4,8 @@
 /// what changed is read or written. It is a cache: each restore makes it match the snapshot again.
 
 #include "channel/container_plan.h"
+#include "workspace/manage.h"
 #include "workspace/stat_cache.h"
-#include "workspace/store.h"
 
 namespace sandboxctl::supervisor {
 
@@ -18,9 +18,8 @@ struct PlainFolder {
 /// Makes it if it is missing. All of these need the writer's lock.
 Result<PlainFolder> prepare_plain_folder(const workspace::Workspace& kept);
 
-/// If there is none, the errnum is ENOENT.
-Result<Fd> open_plain_folder(const workspace::Workspace& kept);
-Result<> remove_plain_folder(const workspace::Workspace& kept);
+/// `name` is kWorkingFolder or kWorkingHome. Gives no descriptor if there is none.
+Result<Fd> open_working_folder(const workspace::Workspace& kept, const char* name);
 
 workspace::StatCache load_stat_cache(const workspace::Workspace& kept);
 

@@ -61,7 +61,7 @@ class RestoreChecks {
         Reason::kMaliciousPackage, "persistence.advisories", scan_->matches->findings.front().describe(),
         strf("go back to an earlier snapshot with: sandboxctl workspace rollback {}\nor leave that file out with "
              "persistence.discard",
-             kept_.name())});
+             as_typed(kept_))});
   }
 
   Decision<> passing(const Result<>& check) const {

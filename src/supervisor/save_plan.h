@@ -24,7 +24,8 @@ struct SavePlan {
   KeptPaths home;
   /// Every label that the run holds or could acquire. Where it is not known which it did, its files carry them all.
   std::vector<std::string> possible_labels;
-  bool on_disk = false;  ///< The workspace is the plain folder, and not a tmpfs.
+  bool on_disk = false;   ///< The workspace is the plain folder, and not a tmpfs.
+  bool in_place = false;  ///< The run's files stay whatever becomes of its save, and so must its labels.
 };
 
 /// Today's save list and denials, in terms of the two roots.

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/wire.h"
 #include "supervisor/plain_folder.h"
+#include "workspace/scratch.h"
 
 namespace sandboxctl::supervisor {
 namespace {
@@ -33,7 +34,7 @@ Result<std::optional<SavePlan>> read_mark(const workspace::Workspace& kept) {
   return fail(strf("{}/{} is damaged, or is from a later release", kept.own_path(), kUnsavedMarker),
               strf("use that release, or copy what you need from {}/files and then: sandboxctl workspace rollback {} "
                    "head --force",
-                   kept.own_path(), kept.name()));
+                   kept.own_path(), as_typed(kept)));
 }
 
 bool has_ended(int pid) {
@@ -68,23 +69,33 @@ Result<> checkpoint(const workspace::Workspace& kept, const SavePlan& plan, cons
   return {};
 }
 
+Result<> shelter(const StateDirectory& state, const workspace::Workspace& kept, const KeptFolders& folders) {
+  if (!TRY(read_mark(kept))) return {};
+  const Fd own = TRY(kept.own_folder());
+  const auto move = [&](const Fd& folder, const char* name) {
+    return folder ? workspace::Scratch::move_out(state, folder.get(), own.get(), name) : Result<>();
+  };
+  TRY(move(folders.workspace, workspace::kWorkingFolder));
+  return move(folders.home, workspace::kWorkingHome);
+}
+
 Result<> rescue(const workspace::Workspace& kept, KeptFolders folders, const workspace::Progress& progress) {
   const auto plan = TRY(read_mark(kept));
   if (!plan) return {};
-  workspace::StatCache cache;
-  if (plan->on_disk) {
-    auto folder = open_plain_folder(kept);
-    if (!folder && folder.error().errnum != ENOENT) return Failure(folder.error());
-    folders.workspace = folder ? *std::move(folder) : Fd();
-    cache = load_stat_cache(kept);
+  if (plan->in_place && !plan->possible_labels.empty()) {
+    TRY(kept.update({.add_labels = {plan->possible_labels.begin(), plan->possible_labels.end()}}));
   }
+  if (plan->on_disk || !folders.workspace)
+    folders.workspace = TRY(open_working_folder(kept, workspace::kWorkingFolder));
+  if (!folders.home) folders.home = TRY(open_working_folder(kept, workspace::kWorkingHome));
+  workspace::StatCache cache = plan->on_disk ? load_stat_cache(kept) : workspace::StatCache();
   // A run that was killed just after its save has nothing left to rescue.
   const auto pending = TRY(kept.at(workspace::kPending));
-  if (folders.workspace && !(pending && pending->run == plan->run)) {
+  if ((folders.workspace || folders.home) && !(pending && pending->run == plan->run)) {
     TRY(checkpoint(kept, *plan, folders, {.workspace = {.cache = &cache}, .progress = progress}));
   }
   // The last of that run's processes may be dying only now, and must not get to write in the next run's folder.
-  if (plan->on_disk) TRY(remove_plain_folder(kept));
+  TRY(workspace::remove_working_folders(kept));
   return clear_unsaved_mark(kept);
 }
 
@@ -104,7 +115,8 @@ Result<Fd> lock_workspace(const workspace::Workspace& kept, const std::string& h
     const bool is_keeper = other && other->run.starts_with(kKeeperHolder);
     if (other && !is_keeper && !has_ended(other->pid)) return lock;
     if (tries == kLockTries) {
-      if (is_keeper) lock.error().remedy = "it is waiting for room on the disk, to store that run's work; free some";
+      if (is_keeper)
+        lock.error().remedy = "it is waiting to store that run's work; see that the disk has room and can be written";
       return lock;
     }
     std::this_thread::sleep_for(kLockInterval);

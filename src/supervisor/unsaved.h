@@ -20,7 +20,10 @@ Result<> clear_unsaved_mark(const workspace::Workspace& kept);
 Result<> checkpoint(const workspace::Workspace& kept, const SavePlan& plan, const KeptFolders& folders,
                     const workspace::SaveOptions& options);
 
-/// If the mark is there: stores `folders`, or without them the plain folder if the run used it, and clears the mark.
+/// Folders that a tier made on the disk go with their run. This moves them beside the snapshots, for rescue().
+Result<> shelter(const StateDirectory& state, const workspace::Workspace& kept, const KeptFolders& folders);
+
+/// If the mark is there: stores `folders`, or without them those beside the snapshots, and clears the mark.
 Result<> rescue(const workspace::Workspace& kept, KeptFolders folders = {}, const workspace::Progress& progress = {});
 
 /// The refs of unsaved work, sorted.

@@ -1,5 +1,8 @@
 #include <unistd.h>
 
+#include <algorithm>
+#include <unordered_set>
+
 #include "base/wire.h"
 #include "workspace/bundle.h"
 #include "workspace/bundle_format.h"
@@ -88,8 +91,11 @@ Result<Transfer> transfer_in(const BundleContents& contents) {
   return transfer;
 }
 
-Result<> take_chunks(Objects& objects, int file, const BundleContents& contents, const Progress& progress) {
+using ChunkIds = std::unordered_set<Digest, DigestHash>;
+
+Result<ChunkIds> take_chunks(Objects& objects, int file, const BundleContents& contents, const Progress& progress) {
   PackWriter pack(objects.tenant());
+  ChunkIds taken;
   audit::Sha256 heads;
   uint64_t bytes = 0;
   for (uint64_t i = 0; i < contents.chunks; ++i) {
@@ -99,13 +105,14 @@ Result<> take_chunks(Objects& objects, int file, const BundleContents& contents,
     const std::string stored = TRY(read_exactly(file, head.stored_size));
     if (!decode_chunk(head, stored)) return bad_bundle("a chunk does not match its hash");
     heads.add(raw_bytes(&head));
+    taken.insert(head.id);
     if (!TRY(objects.holds(head.id)) && pack.claim(head.id)) TRY(pack.add(head, stored));
     if (progress) progress(0, bytes);
   }
   if (heads.finish() != contents.heads) return bad_bundle("its data is not what was signed");
   if (!TRY(read_some(file, 1)).empty()) return bad_bundle("something follows its end");
   TRY(pack.finish());
-  return {};
+  return taken;
 }
 
 }  // namespace
@@ -123,9 +130,14 @@ Result<Imported> import_bundle(const Store& store, int file, const std::optional
   }
 
   const Pin pin = TRY(store.place()->pin());
-  TRY(take_chunks(*TRY(Objects::open(store.place())), file, contents, progress));
+  const ChunkIds carried = TRY(take_chunks(*TRY(Objects::open(store.place())), file, contents, progress));
   const auto objects = TRY(Objects::open(store.place()));
-  ContentWalk walk(objects, [&](const Content& content) { return objects->check(content); }, {});
+  // By naming a hash alone, a bundle could otherwise take another workspace's files, and leave their labels behind.
+  const auto check = [&](const Content& content) -> Result<> {
+    const auto is_carried = [&](const Extent& extent) { return carried.contains(extent.chunk); };
+    return std::ranges::all_of(content.extents, is_carried) ? objects->check(content) : damaged("its data is missing");
+  };
+  ContentWalk walk(objects, check, {});
   for (const auto& [ref, snapshot] : transfer.refs) {
     const auto checked = walk.add(snapshot);
     if (!checked) return is_damage(checked.error()) ? bad_bundle(checked.error().message) : Failure(checked.error());

@@ -89,6 +89,9 @@ TEST(Bundle, ATrustedSignerCannotNameALocalFolderOrLeaveDataOut) {
   };
   const Snapshot hollow{.trees = {.workspace = {.content = {1, {{0, 1, digest_of("x")}}}}}};
   EXPECT_TRUE(fails_with(import_bytes(bench, signed_bundle(hollow)), "its data is missing"));
+  bench.files.write("a", "another workspace's");
+  bench.save();
+  EXPECT_TRUE(fails_with(import_bytes(bench, signed_bundle({.trees = bench.head().trees})), "its data is missing"));
   EXPECT_TRUE(must(import_bytes(bench, signed_bundle({.facts = {{"local.project", "/etc"}}}))).head.facts.empty());
 }
 

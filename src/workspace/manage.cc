@@ -41,6 +41,26 @@ Result<Digest> snapshot_before_head(const Workspace& workspace) {
 
 }  // namespace
 
+// Each is moved aside first, so that half a folder is never taken for a run's work.
+Result<> remove_working_folders(const Workspace& workspace) {
+  constexpr const char* kAside = "files.old";
+  const Fd own = TRY(workspace.own_folder());
+  const auto remove_aside = [&] {
+    const auto removed = remove_tree(own.get(), kAside);
+    return removed || removed.error().errnum == ENOENT ? Result<>() : removed;
+  };
+  TRY(remove_aside());
+  unlinkat(own.get(), kWorkingCache, 0);
+  for (const char* name : {kWorkingFolder, kWorkingHome}) {
+    if (renameat(own.get(), name, own.get(), kAside) == 0) {
+      TRY(remove_aside());
+    } else if (errno != ENOENT) {
+      return fail_errno(errno, "remove the workspace's folder");
+    }
+  }
+  return {};
+}
+
 bool has_unsaved_work(const Workspace& workspace) {
   const State state = read_state(workspace, true).value_or(State());
   return std::ranges::any_of(state.refs, [](const auto& ref) { return ref.first.starts_with(kUnsavedPrefix); }) ||
@@ -120,6 +140,7 @@ Result<Snapshot> roll_back(const Workspace& workspace, const std::optional<std::
     }
     return apply_update(workspace, update, state);
   }));
+  TRY(remove_working_folders(workspace));
   if (unlink(marker_path(workspace).c_str()) < 0 && errno != ENOENT) {
     return fail_errno(errno, "remove " + marker_path(workspace));
   }

@@ -7,6 +7,15 @@
 
 namespace sandboxctl::workspace {
 
+/// In own_folder(): the folder that runs work in, and a HOME that waits to be stored.
+inline constexpr const char* kWorkingFolder = "files";
+inline constexpr const char* kWorkingHome = "home";
+inline constexpr const char* kWorkingCache = "files.cache";
+
+/// They can hold what no snapshot shows, such as extended attributes, so they go whenever a run's work is not taken.
+/// Needs the writer's lock.
+Result<> remove_working_folders(const Workspace& workspace);
+
 /// Whether a run left work that it could not save: under a ref, or beside kUnsavedMarker.
 bool has_unsaved_work(const Workspace& workspace);
 

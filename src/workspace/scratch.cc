@@ -1,7 +1,10 @@
 #include "workspace/scratch.h"
 
+#include <cstdio>
+
 #include "base/beneath.h"
 #include "base/claim.h"
+#include "base/file.h"
 #include "base/path.h"
 
 namespace sandboxctl::workspace {
@@ -23,6 +26,26 @@ void Scratch::sweep(const StateDirectory& state) {
   if (!parent) return;
   sweep_unclaimed_folders(parent->get(), "",
                           [&](const std::string& name) { std::ignore = remove_tree(parent->get(), name); });
+}
+
+Result<> Scratch::move_out(const StateDirectory& state, int folder, int into, const std::string& name) {
+  const struct stat wanted = TRY(stat_of(folder));
+  const Fd parent = TRY(state.folder(kScratchFolders));
+  for (const DirectoryEntry& scratch : TRY(list_directory(parent.get()))) {
+    // Those of other runs come and go.
+    const auto place = open_beneath(parent.get(), scratch.name, O_RDONLY | O_DIRECTORY);
+    const auto entries = place ? list_directory(place->get()) : Failure(place.error());
+    if (!entries) continue;
+    for (const DirectoryEntry& entry : *entries) {
+      struct stat status{};
+      if (fstatat(place->get(), entry.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) continue;
+      if (status.st_dev != wanted.st_dev || status.st_ino != wanted.st_ino) continue;
+      fchmodat(place->get(), entry.name.c_str(), 0700, 0);  // A folder that is closed to writing cannot be moved.
+      TRY(sys(renameat(place->get(), entry.name.c_str(), into, name.c_str()), "keep the folder {}", entry.name));
+      return {};
+    }
+  }
+  return {};
 }
 
 Scratch::~Scratch() {

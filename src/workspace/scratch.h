@@ -13,6 +13,9 @@ class Scratch {
   static Result<Scratch> make(const StateDirectory& state, const std::string& name);
   static void sweep(const StateDirectory& state);
 
+  /// If `folder` lies directly in some scratch folder, it becomes `name` in `into`, and so outlives its run.
+  static Result<> move_out(const StateDirectory& state, int folder, int into, const std::string& name);
+
   Scratch(Scratch&&) noexcept = default;
   Scratch& operator=(Scratch&&) = delete;
   ~Scratch();

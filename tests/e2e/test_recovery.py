@@ -6,6 +6,7 @@ import signal
 import time
 
 import pytest
+from running_kit import sandboxes_fixture  # noqa: F401
 from sandbox_kit import grant
 from workspace_kit import BOUNDED, KEPT, files_in, shell, start_shell
 
@@ -99,6 +100,41 @@ def test_a_full_disk_fails_the_save_and_loses_nothing(lab, base):
     filler.unlink()
     recover(lab).check()
     assert shell(lab, "test -e saved; sha256sum large", base).check().stdout == failed.stdout
+
+
+def fill_the_store(lab):
+    """Gives the file whose removal makes room."""
+    lab.sandboxctl("workspace", "trust").check()
+    packs = lab.state / "workspaces/tenants/default/packs"
+    lab.mount("tmpfs", packs, "tmpfs", f"size=1m,uid={lab.uid},gid={lab.gid}")
+    return lab.write(packs / "filler", bytes(1 << 20))
+
+
+@pytest.mark.tiers("gvisor", "microvm")
+def test_a_pause_that_finds_the_disk_full_loses_nothing(lab, sandboxes):
+    filler = fill_the_store(lab)
+    run = sandboxes.detach(policy={"persistence": {"home": ["notes"]}})
+    sandboxes.sh(run, "echo work > file; echo more > ~/notes").check()
+    paused = lab.sandboxctl("pause", run)
+    assert paused.status == 1 and f"workspace recover paused-{run[:12]}" in paused.stderr
+    assert wait_until(lambda: not any((lab.state / "scratch").iterdir()))
+    filler.unlink()
+    lab.sandboxctl("workspace", "recover", f"paused-{run[:12]}").check()
+    lab.sandboxctl("resume", run).check()
+    assert sandboxes.sh(run, "cat file ~/notes").stdout == "work\nmore\n"
+
+
+@pytest.mark.ways("user-direct")
+def test_the_keeper_outwaits_a_store_that_cannot_be_written(lab):
+    running = start_shell(lab, "echo work > file", BOUNDED)
+    packs = lab.state / "workspaces/tenants/default/packs"
+    packs.chmod(0o500)
+    running.write_line("")
+    assert running.finish().status == 123
+    time.sleep(0.5)  # For its first try to fail.
+    packs.chmod(0o700)
+    recover(lab).check()
+    assert shell(lab, "cat file", BOUNDED).stdout == "work\n"
 
 
 @EITHER_FOLDER

@@ -55,9 +55,10 @@ std::string entry_of(const Redirect& redirect) {
 Result<> install_redirects(std::span<const Redirect> redirects) {
   ipt_replace table{.name = "nat"};
   std::string entries;
+  unsigned count = 0;
   const auto add = [&](const std::string& entry) {
     entries += entry;
-    ++table.num_entries;
+    ++count;
   };
   for (const unsigned hook : {NF_INET_PRE_ROUTING, NF_INET_LOCAL_IN, NF_INET_LOCAL_OUT, NF_INET_POST_ROUTING}) {
     table.valid_hooks |= 1U << hook;
@@ -69,6 +70,7 @@ Result<> install_redirects(std::span<const Redirect> redirects) {
     add(table_entry({}, "", accepting_target()));
   }
   add(table_entry({}, "", table_extension(XT_ERROR_TARGET, std::string("ERROR").append(25, '\0'))));
+  table.num_entries = count;
   table.size = static_cast<unsigned>(entries.size());
 
   const std::string request = std::string(bytes_of(table)) + entries;

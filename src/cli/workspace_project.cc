@@ -88,6 +88,11 @@ Result<int> write_to_project(const WorkspaceCommand& command, const Context& con
   const Fd lock = TRY(supervisor::lock_workspace(kept, strf("workspace {}", verb)));
   TRY(settle_journal(kept));
   TRY(supervisor::refuse_if_pending(kept));
+  if (verb == "apply") TRY(supervisor::rescue(kept));
+  if (verb == "apply" && !supervisor::unsaved_refs(TRY(kept.state())).empty()) {
+    note("a killed run's work is not among these changes; to take it: sandboxctl workspace recover " +
+         supervisor::as_typed(kept));
+  }
   const project::ApplyReport report = TRY(with_way_back(kept, work(kept)));
 
   const bool dry_run = command.has("--dry-run");

@@ -80,8 +80,8 @@ class Taker {
 
  private:
   Result<Record> next_record() const {
-    if (!intake_.record) return base_->record;
-    Record record = *intake_.record;
+    Record record = intake_.record ? *intake_.record : base_->record;
+    std::ranges::move(intake_.own_files_within(record.location.folder), std::back_inserter(record.own_files));
     if (base_) {
       const std::string& known = base_->record.location.folder;
       // A project that is no longer where it was has been moved.

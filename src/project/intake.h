@@ -12,6 +12,8 @@ struct Intake {
   workspace::Selection saved;         ///< What this run's saves keep. The base holds nothing else.
   std::optional<uint64_t> max_bytes;  ///< A larger project fails with the errnum EFBIG, and is not kept.
   std::string run;
+  /// The files that this run depends on in a folder, as in a Record. A run without a project has them too.
+  std::function<std::vector<std::string>(const std::string& folder)> own_files_within;
 };
 
 /// Merges what changed on the host since the base into the head, as a new head. Where both changed a file the

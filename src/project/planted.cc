@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "project/folded.h"
 #include "project/git_state.h"
+#include "project/host_project.h"
 #include "project/planted_names.h"
 
 namespace sandboxctl::project {
@@ -47,6 +48,30 @@ std::optional<std::string> mark_over(std::string_view path, const auto& marks) {
   }
 }
 
+/// An included file can lie in the project, where it could be a FIFO.
+std::optional<std::string> read_host_config(const std::string& path) {
+  const auto file = open_at(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
+  const auto status = file ? stat_of(file->get()) : Failure(file.error());
+  if (!status || !S_ISREG(status->st_mode)) return std::nullopt;
+  return read_all(file->get(), kMaxConfigBytes).value_or("");
+}
+
+std::vector<Surroundings::Above> repositories_above(std::string folder) {
+  std::vector<Surroundings::Above> found;
+  while (folder != "/") {
+    folder = parent_path(folder);
+    const std::string repository = join_path(folder, ".git");
+    auto config = read_host_config(repository + "/config");
+    if (!config) continue;
+    found.push_back({repository, std::move(*config)});
+    for (const std::string_view name : split(kHookNames, ' ')) {
+      const auto hook = look_at(AT_FDCWD, strf("{}/hooks/{}", repository, name)).value_or(std::nullopt);
+      if (hook && hook->is_link()) found.back().hook_links.push_back(hook->text);
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 Surroundings Surroundings::of(std::string project, const Environment& caller) {
@@ -56,17 +81,16 @@ Surroundings Surroundings::of(std::string project, const Environment& caller) {
                                  join_path(settings, "git/config"),
                                  caller.get("GIT_CONFIG_GLOBAL").value_or(join_path(around.home, ".gitconfig"))};
   for (size_t i = 0; i < paths.size() && i < size_t{kMaxIncludeDepth} * 10; ++i) {
-    // An included file can lie in the project, where it could be a FIFO.
-    const auto file = open_at(AT_FDCWD, paths[i], O_RDONLY | O_NONBLOCK);
-    const auto status = file ? stat_of(file->get()) : Failure(file.error());
-    if (!status || !S_ISREG(status->st_mode)) continue;
-    around.git_configs.push_back(read_all(file->get(), kMaxConfigBytes).value_or(""));
+    auto text = read_host_config(paths[i]);
+    if (!text) continue;
+    around.git_configs.push_back(std::move(*text));
     for (const auto& [key, value] : git_settings(around.git_configs.back())) {
       if (key != "include.path" && key != "includeif.path") continue;
       paths.push_back(value.starts_with("~/") ? around.home + value.substr(1)
                                               : join_path(parent_path(paths[i]), value));
     }
   }
+  around.above = repositories_above(around.project);
   return around;
 }
 
@@ -80,11 +104,16 @@ Planted::Planted(const Side& host, const Side& sandbox, const Repositories& repo
     for (const auto& [path, target] : std::map(links_[side])) links_[side].emplace(folded(path), target);
   }
   std::vector<std::string> folders = repositories.folders();
-  // The project may be a part of a repository above it.
+  // The project may become a repository.
   if (!repositories.has(".git")) folders.emplace_back(".git");
   for (const std::string& repository : folders) {
     for (const char* name : {"config", "config.worktree"}) mark_git_config(join_path(repository, name), repository, 0);
     for (const std::string& text : around.git_configs) mark_git_settings(text, std::nullopt, repository, 0);
+  }
+  for (const auto& [repository, config, hook_links] : around.above) {
+    mark_git_settings(config, repository + "/config", repository, 0);
+    for (const std::string& text : around.git_configs) mark_git_settings(text, std::nullopt, repository, 0);
+    for (const std::string& target : hook_links) mark(repository + "/hooks", target, "a git hook of " + repository);
   }
   mark_links();
 }

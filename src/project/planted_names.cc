@@ -14,7 +14,7 @@ namespace {
 const std::map<std::string_view, std::string_view>& acted_on_names() {
   static const auto names = [] {
     const std::initializer_list<std::pair<std::string_view, std::string_view>> kinds = {
-        {"git's configuration", ".gitmodules .gitconfig .lfsconfig .config/git"},
+        {"git's configuration", ".gitmodules .gitattributes .gitconfig .lfsconfig .config/git"},
         {"a git hook, or what runs hooks",
          ".githooks .git-hooks .husky .huskyrc .huskyrc.js .huskyrc.json .lefthook .lefthook-local lefthook.yml "
          "lefthook.yaml lefthook.toml lefthook.json .lefthook.yml .lefthook.yaml .lefthook.toml .lefthook.json "
@@ -37,7 +37,8 @@ const std::map<std::string_view, std::string_view>& acted_on_names() {
         {"a tool's settings, which can name a program",
          ".npmrc .yarnrc .yarnrc.yml .yarn/plugins .yarn/releases .pnpmfile.cjs bunfig.toml .cargo/config "
          ".cargo/config.toml .gdbinit .lldbinit .pdbrc .rprofile .irbrc .pryrc .ripgreprc .ssh"},
-        {"a workflow that runs on a push", ".github/workflows .github/actions .gitlab-ci.yml"},
+        {"a workflow that runs on a push",
+         ".github/workflows .github/actions .gitlab-ci.yml .gitea/workflows .forgejo/workflows .circleci"},
         {"named like a policy, which can run commands on the host", "policy.yaml policy.yml policy.lock"},
     };
     std::map<std::string_view, std::string_view> all;

@@ -38,6 +38,13 @@ Result<std::unique_ptr<const Review>> Review::open(const workspace::Workspace& k
     } else if (is_repository_in(review->base.listing, folder) && !is_repository_in(review->sandbox.listing, folder)) {
       review->unsettled_[folder] = "the removal of a git repository";
     }
+    const std::string index = join_path(folder, "index");
+    const auto now = item_at(review->sandbox.listing, index);
+    if (!now || alike(now, item_at(review->base.listing, index))) continue;
+    const auto is_held = [&](const Change& change) {
+      return review->why_never(change) || review->planted_->why(change);
+    };
+    review->staged_[folder] = TRY(held_in_index(folder, {review->host, review->base, review->sandbox}, is_held));
   }
   return review;
 }
@@ -56,6 +63,20 @@ std::optional<std::string> Review::why_never(const Change& change) const {
   return std::nullopt;
 }
 
+// The refs, HEAD and the index stay together, so that the host's repository still makes sense.
+std::optional<Held> Review::hold_commits(const InRepository& place, const Paths& named) const {
+  const auto staged = staged_.find(place.repository);
+  const std::string index = join_path(place.repository, "index");
+  if (staged == staged_.end() || place.role == GitRole::kObject || named.contains(index)) return std::nullopt;
+  for (const Staged& file : staged->second) {
+    if (file.path.empty()) return Held{index, "and the commits, since what it stages cannot be read"};
+    if (file.is_as_file && named.contains(file.path)) continue;
+    return Held{index,
+                strf("and the commits, since it stages {}{}", file.is_as_file ? "" : "another version of ", file.path)};
+  }
+  return std::nullopt;
+}
+
 std::optional<Held> Review::hold(const Change& change, const Paths& named) const {
   if (auto reason = why_never(change)) return Held{change.path, std::move(*reason), false};
   if (named.contains(change.path)) return std::nullopt;
@@ -64,9 +85,10 @@ std::optional<Held> Review::hold(const Change& change, const Paths& named) const
   // Removing a folder is harmless, since only an empty one goes.
   if (unsettled == unsettled_.end() && !change.after && change.before->is_folder()) return std::nullopt;
   if (auto reason = planted_->why(change)) return Held{change.path, std::move(*reason)};
-  if (unsettled == unsettled_.end()) return std::nullopt;
+  auto commits = place ? hold_commits(*place, named) : std::nullopt;
+  if (unsettled == unsettled_.end()) return commits;
   const std::string head = join_path(unsettled->first, "HEAD");
-  if (named.contains(unsettled->first) || named.contains(head)) return std::nullopt;
+  if (named.contains(unsettled->first) || named.contains(head)) return commits;
   return Held{unsettled->first.empty() ? head : unsettled->first, unsettled->second};
 }
 

@@ -7,6 +7,7 @@
 #include "base/glob.h"
 #include "project/base.h"
 #include "project/planted.h"
+#include "project/staged.h"
 
 namespace sandboxctl::project {
 
@@ -39,11 +40,13 @@ class Review {
 
  private:
   std::optional<std::string> why_never(const Change& change) const;
+  std::optional<Held> hold_commits(const InRepository& place, const Paths& named) const;
 
   Globs denied_;
   Surroundings around_;
   std::optional<Planted> planted_;
-  std::map<std::string, const char*, std::less<>> unsettled_;  // Repositories that are new or gone.
+  std::map<std::string, const char*, std::less<>> unsettled_;       // Repositories that are new or gone.
+  std::map<std::string, std::vector<Staged>, std::less<>> staged_;  // By repository.
 };
 
 }  // namespace sandboxctl::project

@@ -150,6 +150,7 @@ Result<> Persistence::fill(channel::OwnFolder which, Fd folder, const FileView& 
   const auto copy = [&]() -> Result<> {
     const auto notes = TRY(copy_unsaved_project(view, plan_.workspace.for_save(), policy_.sandbox.workspace, fd));
     for (const std::string& line : notes) tell(line);
+    if (plan_.workspace.keep) copied_until_ = next_file_time();
     return {};
   };
   return sandbox_id ? confine::make_files_as(*sandbox_id, copy) : copy();
@@ -217,7 +218,7 @@ Result<Save> Persistence::try_save(const decide::Summary* account, audit::Writer
                   plan_,
                   folders_,
                   policy_,
-                  {.workspace = {.cache = &cache_}, .progress = progress("saving")},
+                  {.workspace = {.cache = &cache_, .copied_until = copied_until_}, .progress = progress("saving")},
                   admitted_.for_broker.labels,
                   account != nullptr ? account->save_refusal : std::nullopt};
   add_labels(order.labels, knows_labels ? account->labels : plan_.possible_labels);

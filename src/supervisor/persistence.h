@@ -77,6 +77,7 @@ class Persistence {
   AdmittedRestore admitted_;
   std::optional<Error> restore_error_ = Error{"the launch failed first"};
   uint64_t withheld_ = 0;
+  int64_t copied_until_ = 0;
   bool has_rules_ = policy_.rules.has_value();
   KeptFolders folders_;
   workspace::StatCache cache_;

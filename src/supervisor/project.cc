@@ -2,6 +2,9 @@
 
 #include <unistd.h>
 
+#include <chrono>
+#include <thread>
+
 #include "base/beneath.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -9,6 +12,7 @@
 #include "project/intake.h"
 #include "supervisor/save_plan.h"
 #include "workspace/copy.h"
+#include "workspace/stat_cache.h"
 
 namespace sandboxctl::supervisor {
 namespace {
@@ -74,10 +78,10 @@ Result<std::vector<std::string>> take_project_in(const workspace::Workspace& kep
                                                  const FileView& view, const OwnFiles& own,
                                                  const policy::Workspace& settings, const std::string& run) {
   project::Intake intake{.saved = saved, .max_bytes = settings.max_bytes, .run = run};
+  intake.own_files_within = [&](const std::string& folder) { return own_files_within(folder, own); };
   if (view.project) {
     project::Location location = TRY(location_of(view));
-    intake.record = {std::move(location), own_files_within(view.project->path, own),
-                     Globs(view.files.denied).enter_path(settings.path).remainders("/")};
+    intake.record = {std::move(location), {}, Globs(view.files.denied).enter_path(settings.path).remainders("/")};
   }
   auto notes = project::take_in(kept, intake);
   if (!notes && notes.error().errnum == EFBIG && settings.max_bytes) return project_does_not_fit(*settings.max_bytes);
@@ -103,6 +107,14 @@ Result<std::vector<std::string>> copy_unsaved_project(const FileView& view, cons
   if (!copied) return fail_within("cannot copy the project", copied.error(), "leave that out with filesystem.deny");
   if (*copied == 0) return {};
   return std::vector{strf("sockets, FIFOs and devices left out of the project's copy: {}", *copied)};
+}
+
+int64_t next_file_time() {
+  using namespace std::chrono_literals;
+  const int64_t exact = std::chrono::system_clock::now().time_since_epoch() / 1ns;
+  // With a bound, in case the clock is set back.
+  for (int waits = 0; waits < 50 && workspace::StatCache::now() <= exact; ++waits) std::this_thread::sleep_for(1ms);
+  return workspace::StatCache::now();
 }
 
 std::string project_exit_note(const workspace::Workspace& kept) {

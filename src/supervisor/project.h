@@ -22,6 +22,9 @@ Result<std::vector<std::string>> take_project_in(const workspace::Workspace& kep
 Result<std::vector<std::string>> copy_unsaved_project(const FileView& view, const workspace::Selection& saved,
                                                       const policy::Workspace& settings, int folder);
 
+/// A time that parts all changes to files so far from all later ones. It waits for a tick of the kernel's clock.
+int64_t next_file_time();
+
 /// Those of `own` that lie in `folder`, and the links in it that lead to them, as paths from its top.
 std::vector<std::string> own_files_within(const std::string& folder, const OwnFiles& own);
 

@@ -10,6 +10,8 @@ struct Source {
   int folder = -1;  ///< O_PATH will do. With -1 the previous snapshot's tree is carried over.
   Selection selection;
   StatCache* cache = nullptr;  ///< Read, and brought up to date.
+  /// Files that last changed before this time, in nanoseconds, are copies and no work: `left_out` omits them.
+  int64_t copied_until = 0;
 };
 
 struct SaveOptions {

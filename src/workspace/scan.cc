@@ -152,7 +152,9 @@ Result<> Scan::count_unselected(const Folder& folder, const std::string& name, c
   }
   Tally& tally = selection.discard.matched() ? report_.discarded : report_.left_out;
   if (!S_ISDIR(status.st_mode)) {
-    tally.add(path_, static_cast<uint64_t>(status.st_size));
+    const int64_t changed = status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec;
+    if (selection.discard.matched() || changed >= source_.copied_until)
+      tally.add(path_, static_cast<uint64_t>(status.st_size));
     return {};
   }
   TRY(ingest_.tick(0, 0));

@@ -110,7 +110,8 @@ def test_what_is_not_saved_or_is_denied_comes_afresh_and_is_never_removed(lab):
                               do echo 1 >$name; done; git init -q; git add -A; git commit -qm base""")
     project.policy = files_policy(deny=["/workspace/**/.env"]) | {
         "persistence": {"save": ["/workspace/src"], "discard": ["/workspace/**/*.log"]}}
-    project.run("git log -1; ! ls src/conf/.env; echo 2 | tee src/a README; rm -r docs src/conf src/x.log")
+    first = project.run("git log -1; ! ls src/conf/.env; echo 2 | tee src/a README; rm -r docs src/conf src/x.log")
+    assert "leaves them out: 1 file (README)" in first.stderr
     assert project.changes() == ["M src/a", "D src/conf/c"]
     project.host("echo host >docs/d")
     second = project.run("cat src/a README docs/d src/x.log; git log -1 --format=%s")
@@ -131,7 +132,7 @@ def test_what_is_not_saved_or_is_denied_comes_afresh_and_is_never_removed(lab):
 def test_under_the_reference_policy_a_save_is_reviewed_and_approved_before_it_is_applied(lab):
     project = Project(lab, "mkdir src; echo 1 >src/a; echo 1 >README", policy=lab.reference_policy())
     flags = ["--project", project.path, "--workspace", project.name]
-    lab.python("open('README').read()", policy=project.policy, flags=flags).check()
+    assert "not saved" not in lab.python("open('README').read()", policy=project.policy, flags=flags).check().stderr
     assert project.changes() == []
     lab.python("open('src/a', 'w').write('2\\n')", policy=project.policy, flags=flags)
     assert project.changes() == project.changes("pending") == ["M src/a"]
@@ -140,6 +141,19 @@ def test_under_the_reference_policy_a_save_is_reviewed_and_approved_before_it_is
     lab.sandboxctl("approvals", "approve", waiting["id"]).check()
     project.apply()
     assert project.files() == {"src/a": (b"2\n", False), "README": (b"1\n", False)}
+
+
+@pytest.mark.once
+def test_an_apply_tells_of_a_killed_runs_work(lab):
+    project = Project(lab, "echo 1 >a")
+    run = lab.start("sh", "-c", "echo 2 >a; echo written; read _",
+                    flags=["--project", project.path, "--workspace", project.name])
+    assert run.read_line() == "written"
+    run.kill()
+    run.finish()
+    assert "workspace recover project" in project.command("apply").check().stderr and project.read("a") == "1\n"
+    project.command("recover").check()
+    assert "recover" not in project.command("apply").check().stderr and project.read("a") == "2\n"
 
 
 @pytest.mark.once

@@ -85,3 +85,34 @@ def test_a_repository_is_neither_made_nor_removed_unless_it_is_named(lab):
     assert project.host("git fsck; git log --format=%s; ls -A new") == "root\na\n"
     assert "new/.git/config" in paths(project.apply("new/.git")["held"])
     assert project.host("cd new; git log --format=%s") == "new\n" and not (project.path / "new/.git/config").exists()
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("version", [2, 4])
+def test_commits_that_hold_a_held_back_file_wait_until_it_is_named(lab, version):
+    project = Project(lab, f"""mkdir -p deep/er; echo 1 | tee deep/er/a >deep/er/.envrc; {REPOSITORY}
+                               git update-index --index-version {version}; echo mine >.mcp.json""")
+
+    def subject():
+        return project.host("git log -1 --format=%s").strip()
+
+    # The developer's own file may be committed.
+    project.run("git add -A; git commit -qm own")
+    assert project.apply()["held"] == [] and subject() == "own"
+
+    project.run("echo 2 | tee a >deep/er/.envrc; git commit -qam both")
+    assert paths(project.apply()["held"]) == {"deep/er/.envrc", ".git/index"} and subject() == "own"
+    assert project.host("git status --short") == " M a\n"
+    assert project.apply("--allow", "deep/er/.envrc")["held"] == [] and subject() == "both"
+    assert project.host("git fsck; git status --short") == ""
+
+    # Neither the diff nor `git status` would show this one.
+    project.run("""echo planted >deep/er/.envrc; git commit -qam hidden; echo 3 >deep/er/.envrc
+                   git update-index --assume-unchanged deep/er/.envrc""")
+    held, = project.apply("--allow", "deep/er/.envrc")["held"]
+    assert "another version of deep/er/.envrc" in held["reason"] and subject() == "both"
+    assert project.apply("--allow", ".git/index")["held"] == [] and subject() == "hidden"
+
+    for script in ("git update-index --split-index", "git update-index --no-split-index; ln -s x l; git add l; rm l"):
+        project.run(script)
+        assert ".git/index" in paths(project.apply()["held"])

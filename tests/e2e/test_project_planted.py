@@ -20,7 +20,7 @@ PLANTED = [".git/hooks/post-checkout", ".git/config", ".git/info/attributes", ".
            ".mcp.json", ".idea/workspace.xml", ".husky/pre-commit", "nested/.git/config",
            "nested/tools/hooks/pre-commit", "store.git/hooks/update", "store.git/config", "my-hooks/pre-commit",
            "scripts/check", "scripts/clean.sh", "conf/shared", "conf/editor/tasks.json", "bare/config",
-           "policy.yaml"]
+           "policy.yaml", ".gitattributes"]
 ORDINARY = ["a", "scripts/other", "conf/other", "nested/tools/other", "deep/config", "hooks/pre-commit", "bare/README"]
 
 
@@ -55,11 +55,16 @@ def test_the_policy_its_rules_and_its_lock_file_can_never_be_applied(lab):
     lab.write("project/real/agent.dw", 'forbid(principal, action == Sandbox::Action::"net:connect", resource);')
     lab.write("project/real/agent.yaml", "rules: agent.dw\n")
     project = Project(lab, "ln -s real conf", policy=lab.cwd / "project/conf/agent.yaml")
-    before = project.files()
     own = ["real/agent.yaml", "real/agent.dw", "real/agent.lock", "real/Agent.YAML"]
     project.run(writing(own + ["evil/agent.yaml", "real/notes"]) + "ln -sfn evil conf")
     project.policy = None
     project.run("true")
+    # This run has the copy too, although it names no project.
+    later = lab.policy({"sandbox": {"name": "later"}}, name="project/later.yaml")
+    before = project.files()
+    project.run("true")
+    lab.run("sh", "-ec", writing(["later.yaml"]), policy=later, flags=["--workspace", project.name]).check()
+    own.append("later.yaml")
     for name in [*own, "conf"]:
         for arguments in ([name], ["--allow", name, "--overwrite", name]):
             result = project.command("apply", *arguments)
@@ -68,6 +73,15 @@ def test_the_policy_its_rules_and_its_lock_file_can_never_be_applied(lab):
     held = project.apply()["held"]
     assert paths(held) == {*own, "conf"} and not any(entry["can_be_named"] for entry in held)
     assert project.files() == before | dict.fromkeys(["evil/agent.yaml", "real/notes"], (b"# planted\n", False))
+
+
+@pytest.mark.once
+def test_the_hooks_of_a_repository_above_the_project_are_held_back(lab):
+    Project(lab, """git init -q; mkdir web; git config core.hooksPath web/hooks
+                    ln -s ../../web/check .git/hooks/pre-push""", folder="whole")
+    project = Project(lab, folder="whole/web")
+    project.run(writing(["hooks/pre-commit", "check", "other"]))
+    assert paths(project.apply()["held"]) == {"hooks/pre-commit", "check"} and set(project.files()) == {"other"}
 
 
 def test_nothing_of_a_workspace_is_run_by_sandboxctl(lab):

@@ -36,7 +36,7 @@ Result<supervisor::Request> request_for(const RunCommand& command, const Environ
   if (command.in_place) {
     TRY(supervisor::apply_in_place_flag(policy, *command.project));
     request.project.reset();
-    request.in_place = true;
+    request.in_place = command.project;
   }
   for (const std::string& variable : command.variables) TRY(policy::apply_env_flag(policy, variable));
   for (const std::string& binding : command.credentials) TRY(policy::apply_credential_flag(policy, binding, caller));

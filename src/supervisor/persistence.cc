@@ -42,13 +42,14 @@ Result<std::optional<std::string>> workspace_name_for(const Request& request) {
   const policy::Policy& policy = request.policy;
   if (request.surveys_servers) return std::nullopt;
   if (request.workspace) return request.workspace;
-  if (request.in_place) return std::nullopt;
-  if (!request.project) return policy.persistence.persistent ? std::optional(policy.sandbox.name) : std::nullopt;
-  const auto traced = channel::trace_path(*request.project);
+  const auto& project = request.in_place ? request.in_place : request.project;
+  if (!project) return policy.persistence.persistent ? std::optional(policy.sandbox.name) : std::nullopt;
+  const auto traced = channel::trace_path(*project);
   if (!traced) return fail_within("--project", traced.error(), "name a folder");
   const std::string& path = traced->found.path;
-  return strf("{}-{}-{}", name_part(policy.sandbox.name), name_part(last_component(path)),
-              audit::Sha256().add(policy.sandbox.name + '\0' + path).finish().str().substr(0, 8));
+  return strf("{}-{}-{}{}", name_part(policy.sandbox.name), name_part(last_component(path)),
+              audit::Sha256().add(policy.sandbox.name + '\0' + path).finish().str().substr(0, 8),
+              request.in_place ? "-in-place" : "");
 }
 
 void Persistence::tell(std::string_view line) const {
@@ -77,6 +78,11 @@ Result<> Persistence::claim(const std::string& run) {
   plan_.run = run;
   const auto name = TRY(workspace_name_for(request_));
   if (!name) return {};
+  // Files in place need a workspace only for their labels.
+  if (request_.in_place && !request_.workspace && policy::conferred_labels(policy_).empty()) {
+    const auto known = TRY(workspace::Store::open(state_, policy_.sandbox.identity.tenant, clock_)).find(*name);
+    if (!known && known.error().errnum == ENOENT) return {};
+  }
   TRY(lock(*name));
   if (const auto state = kept_->state(); state && !unsaved_refs(*state).empty()) {
     tell(
@@ -99,7 +105,7 @@ Result<decide::KeptWorkspace> Persistence::admit(tiers::Spec& spec, const FileVi
   };
   plan_ = plan_save(policy_, spec, plan_.run);
   plan_.possible_labels = policy::conferred_labels(policy_);
-  plan_.in_place = request_.in_place;
+  plan_.in_place = request_.in_place.has_value();
   if (!kept_) return decide::KeptWorkspace();
 
   const auto taken =

@@ -27,9 +27,9 @@ struct Request {
   bool relay = false;                   ///< Pass no descriptor out of the sandbox, even where the tier could.
   std::array<int, 3> streams{0, 1, 2};  ///< The operator's input, output and errors. They never enter the sandbox.
   bool allow_emulation = false;
-  bool surveys_servers = false;      ///< For `mcp pin`: see broker::ServersConfig. No workspace is restored or kept.
-  bool in_place = false;             ///< The project is then a grant in `policy`, and not `project`.
-  Attendance* attendance = nullptr;  ///< Without one, the run cannot be paused.
+  bool surveys_servers = false;         ///< For `mcp pin`: see broker::ServersConfig. No workspace is restored or kept.
+  std::optional<std::string> in_place;  ///< The project, which is then a grant in `policy`, and not `project`.
+  Attendance* attendance = nullptr;     ///< Without one, the run cannot be paused.
   std::optional<std::string> workspace;
   std::function<void(std::string_view line)> tell;  ///< For what the operator should know before the command starts.
   std::function<workspace::Progress(std::string doing)> progress;  ///< Shows a restore or a save.

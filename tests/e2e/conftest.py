@@ -29,11 +29,6 @@ MARKERS = (
 TIMEOUT_SECONDS = 120
 
 
-def pytest_addoption(parser):
-    parser.addoption("--all-tiers", action="store_true", help="run each test marked `tiers` on all of its tiers")
-    parser.addoption("--way", choices=WAYS, help="run each test in this way, whatever its markers say")
-
-
 def pytest_configure(config):
     for marker in MARKERS:
         config.addinivalue_line("markers", marker)
@@ -70,6 +65,8 @@ def ways_on_other_tiers(test, site, everything):
 def pytest_generate_tests(metafunc):
     if "way" in metafunc.fixturenames:
         test, site, option = metafunc.definition, metafunc.config.stash[SITE], metafunc.config.option
+        if option.way and option.way not in WAYS:
+            raise pytest.UsageError(f"--way takes one of {', '.join(WAYS)}")
         names = [option.way] if option.way else [*ways_of(test, site),
                                                  *ways_on_other_tiers(test, site, option.all_tiers)]
         metafunc.parametrize("way", [WAYS[name] for name in names], ids=str)

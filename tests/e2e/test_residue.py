@@ -56,6 +56,15 @@ def test_files_written_in_place_keep_their_label_whatever_becomes_of_the_save(la
 
 
 @pytest.mark.once
+def test_a_label_survives_from_one_run_in_place_to_the_next(lab):
+    api = lab.mock("api.test")
+    lab.write("project/file", "")
+    lab.run("sh", "-ec", f"curl -s {api.url}/before; cp /data/file copy", policy=labelled(lab), flags=IN_PLACE).check()
+    after = lab.run("curl", "-s", f"{api.url}/after", policy=allow("api.test"), flags=IN_PLACE)
+    assert "label_not_accepted" in after.stdout and api.seen == ["GET /before"]
+
+
+@pytest.mark.once
 def test_a_label_survives_the_pause_of_a_run_in_place(lab, sandboxes):
     api = lab.mock("api.test")
     lab.write("project/file", "")

@@ -27,7 +27,8 @@ class Waiter {
   /// False if there is no point in copying more. `copied` is the bytes since the last call.
   bool await(size_t copied) {
     using Steady = std::chrono::steady_clock;
-    if (left_ && (late_bytes_ += copied) > kMostInFlight) return false;
+    if (left_) late_bytes_ += copied;
+    if (late_bytes_ > kMostInFlight) return false;
     for (;;) {
       // Watching `to` as well means that nothing more is taken from the operator once the sandbox cannot use it, and
       // that a command learns that its reader has gone before it next writes.

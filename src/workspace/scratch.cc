@@ -40,7 +40,8 @@ Result<> Scratch::move_out(const StateDirectory& state, int folder, int into, co
       struct stat status{};
       if (fstatat(place->get(), entry.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) continue;
       if (status.st_dev != wanted.st_dev || status.st_ino != wanted.st_ino) continue;
-      fchmodat(place->get(), entry.name.c_str(), 0700, 0);  // A folder that is closed to writing cannot be moved.
+      // A folder that is closed to writing cannot be moved. If this fails, the move says so.
+      std::ignore = fchmodat(place->get(), entry.name.c_str(), 0700, 0);
       TRY(sys(renameat(place->get(), entry.name.c_str(), into, name.c_str()), "keep the folder {}", entry.name));
       return {};
     }

@@ -1,24 +1,19 @@
 #include "cli/image.h"
 
 #include <algorithm>
-#include <array>
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
-#include <ctime>
 
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/workspace_kit.h"
 #include "images/import.h"
 
 namespace sandboxctl::cli {
 namespace {
 
 std::string import_time_of(const images::Image& image) {
-  const time_t seconds = image.origin.imported;
-  tm parts{};
-  std::array<char, 64> text{};
-  gmtime_r(&seconds, &parts);
-  return {text.data(), strftime(text.data(), text.size(), "%FT%TZ", &parts)};
+  return time_text(std::chrono::seconds(image.origin.imported));
 }
 
 std::string size_of_image(const images::Image& image) {

@@ -46,7 +46,7 @@ Result<int> execute(const McpServeCommand& command, const Context& context) {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) TRY(sys(dup2(null.get(), fd), "let go of the client's streams"));
 
   supervisor::Attendance attendance{.guest = std::move(link.first)};
-  const Result<int> status = run_attended(command.run, context, attendance);
+  Result<int> status = run_attended(command.run, context, attendance);
   attendance.guest.close();
   attendance.answer_waiting();
   const ExitStatus served = front.ends_within(kFrontPatience) ? front.wait() : ExitStatus{};

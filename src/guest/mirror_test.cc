@@ -17,7 +17,7 @@ Strings describe_tree(const ScratchTree& tree, const std::string& top) {
   Strings lines;
   std::map<ino_t, std::string> first_names;
   for (const std::string& path : tree.list(top)) {
-    const std::string name = top + "/" + path;
+    const std::string name = strf("{}/{}", top, path);
     const struct stat status = tree.status(name);
     const std::string content = S_ISREG(status.st_mode)   ? tree.read(name)
                                 : S_ISLNK(status.st_mode) ? fs::read_symlink(tree.at(name)).string()
@@ -32,7 +32,7 @@ Strings describe_tree(const ScratchTree& tree, const std::string& top) {
 uint64_t file_bytes_in(const ScratchTree& tree, const std::string& top) {
   std::map<ino_t, uint64_t> sizes;
   for (const std::string& path : tree.list(top)) {
-    const struct stat status = tree.status(top + "/" + path);
+    const struct stat status = tree.status(strf("{}/{}", top, path));
     if (S_ISREG(status.st_mode)) sizes[status.st_ino] = static_cast<uint64_t>(status.st_size);
   }
   uint64_t total = 0;

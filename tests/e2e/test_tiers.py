@@ -232,8 +232,11 @@ ON_A_TERMINAL = r"""
 import os, signal, sys, termios, tty
 signals = []
 signal.signal(signal.SIGINT, lambda *_: signals.append(1))
-signal.signal(signal.SIGWINCH, lambda *_: os.write(1, b"size %d %d.\n" % termios.tcgetwinsize(0)))
+# Not a handler, which Python would not run if the signal came just before a read.
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGWINCH])
 print("tty", os.system("(: </dev/tty) 2>/dev/null") == 0, *termios.tcgetwinsize(0), end=".\n")
+signal.sigwait([signal.SIGWINCH])
+print("size", *termios.tcgetwinsize(0), end=".\n")
 print(f"read {sys.stdin.readline()!r}.")
 modes = termios.tcgetattr(0)
 tty.setraw(0)

@@ -4,6 +4,7 @@
 #include "e2b/answers.h"
 #include "e2b/requests.h"
 #include "e2b/routes.h"
+#include "e2b/wishes.h"
 
 namespace sandboxctl::e2b {
 namespace {
@@ -20,6 +21,7 @@ Handler with_body(std::function<api::Outcome<Request>(const Exchange&, std::stri
                   std::function<void(Exchange&, const typename Request::Answer&)> answer) {
   return [parse = std::move(parse), answer = std::move(answer)](Exchange& exchange) {
     exchange.read_body(kMaxControlBody, [&](const std::string& body) {
+      if (const auto met = check_wishes(exchange, body); !met) return exchange.refuse(met.error());
       const auto request = parse(exchange, body);
       if (!request) return exchange.refuse(request.error());
       exchange.ask(*request, [&](const typename Request::Answer& given) { answer(exchange, given); });
@@ -39,11 +41,10 @@ Handler create_sandbox(const std::string& domain, seconds if_absent) {
       [=](Exchange& exchange, const api::Ticket& ticket) { exchange.reply_json(201, detail_json(ticket, domain)); });
 }
 
-// `memory` chooses between kinds of snapshot, and there is only one kind here.
 Handler connect_sandbox(const std::string& domain, seconds if_absent, bool must_be_paused) {
   return with_body<api::ConnectSandbox>(
       [=](const Exchange& exchange, std::string_view body) -> api::Outcome<api::ConnectSandbox> {
-        const seconds timeout = TRY(parse_timeout(body, "timeout", if_absent, {"memory", "autoPause"}));
+        const seconds timeout = TRY(parse_connect(body, if_absent));
         return api::ConnectSandbox{exchange.parameter("id"), timeout, must_be_paused};
       },
       [=](Exchange& exchange, const api::Connected& connected) {
@@ -60,9 +61,17 @@ Handler set_timeout(std::string_view member, std::optional<seconds> if_absent, b
       no_content);
 }
 
-template <typename Request>
-void end_sandbox(Exchange& exchange) {
-  exchange.ask(Request{exchange.parameter("id")}, [&](api::Done) { exchange.reply(204); });
+void kill_sandbox(Exchange& exchange) {
+  exchange.ask(api::KillSandbox{exchange.parameter("id")}, [&](api::Done) { exchange.reply(204); });
+}
+
+Handler pause_sandbox() {
+  return with_body<api::PauseSandbox>(
+      [](const Exchange& exchange, std::string_view body) -> api::Outcome<api::PauseSandbox> {
+        TRY(check_pause(body));
+        return api::PauseSandbox{exchange.parameter("id")};
+      },
+      no_content);
 }
 
 Handler list_sandboxes(bool is_v1) {
@@ -160,8 +169,8 @@ void add_control_routes(front::Front& front) {
                 {"GET", "/v2/sandboxes", api::kAnyKey, list_sandboxes(false)},
                 {"GET", "/sandboxes/metrics", api::kAnyKey, give_metrics_of_several},
                 {"GET", "/sandboxes/{id}", api::kAnyKey, get_sandbox},
-                {"DELETE", "/sandboxes/{id}", api::kAgents, end_sandbox<api::KillSandbox>},
-                {"POST", "/sandboxes/{id}/pause", api::kAgents, end_sandbox<api::PauseSandbox>},
+                {"DELETE", "/sandboxes/{id}", api::kAgents, kill_sandbox},
+                {"POST", "/sandboxes/{id}/pause", api::kAgents, pause_sandbox()},
                 {"POST", "/sandboxes/{id}/resume", api::kAgents, connect_sandbox(domain, kTimeoutOfV1, true)},
                 {"POST", "/sandboxes/{id}/connect", api::kAgents, connect_sandbox(domain, kTimeoutOfV2, false)},
                 {"POST", "/v2/sandboxes/{id}/connect", api::kAgents, connect_sandbox(domain, kTimeoutOfV2, false)},

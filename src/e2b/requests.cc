@@ -102,7 +102,6 @@ Outcome<std::optional<std::vector<std::string>>> hosts_in(const Object& network)
   for (const std::string_view name : std::span(kKnown).subspan(3)) {
     if (is_used(network, name)) return unsupported(strf("network.{}", name), "the template's policy sets the network");
   }
-  TRY(flag_in(network, "allowPublicTraffic"));  // A port always takes a token.
   const auto denied = TRY(texts_in(network, "denyOut"));
   if (!denied.empty() && std::ranges::count(denied, "0.0.0.0/0") == 0) {
     return unsupported("addresses in network.denyOut", "deny 0.0.0.0/0, and name hosts in network.allowOut");
@@ -170,13 +169,23 @@ Outcome<api::CreateSandbox> parse_create(std::string_view body, std::chrono::sec
 }
 
 Outcome<std::chrono::seconds> parse_timeout(std::string_view body, std::string_view name,
-                                            std::optional<std::chrono::seconds> if_absent,
-                                            std::initializer_list<std::string_view> others) {
+                                            std::optional<std::chrono::seconds> if_absent) {
   const Object object = TRY(parse_object(body));
-  std::vector<std::string_view> known(others);
-  known.push_back(name);
-  TRY(check_members(object, known));
+  TRY(check_members(object, {&name, 1}));
   return seconds_in(object, name, if_absent);
+}
+
+Outcome<std::chrono::seconds> parse_connect(std::string_view body, std::chrono::seconds default_timeout) {
+  constexpr std::string_view kKnown[] = {"timeout", "memory", "autoPause"};
+  const Object object = TRY(parse_object(body));
+  TRY(check_members(object, kKnown));
+  if (is_used(object, "autoPause")) return unsupported("autoPause at a resume", "give it at the create");
+  return seconds_in(object, "timeout", default_timeout);
+}
+
+Outcome<> check_pause(std::string_view body) {
+  constexpr std::string_view kKnown[] = {"memory"};
+  return check_members(TRY(parse_object(body)), kKnown);
 }
 
 Outcome<api::ListSandboxes> parse_listing(std::span<const api::Pair> query) {

@@ -44,7 +44,9 @@ describe("control", () => {
     const sandbox = await Sandbox.create({envs: {GIVEN: "still"}, timeoutMs: LONG});
     await sandbox.files.write([{path: "kept", data: "work"}, {path: "/tmp/lost", data: "scratch"}]);
     await (await sandbox.commands.run("sleep 600", {background: true})).disconnect();
-    assert.deepEqual([await sandbox.pause({mode: "full"}), await sandbox.betaPause()], [true, false]);
+    await fails(sandbox.pause({mode: "full"}), Error, /no memory/);
+    assert.equal(await sandbox.isRunning(), true);
+    assert.deepEqual([await sandbox.pause(), await sandbox.betaPause({mode: "filesystem"})], [true, false]);
     assert.equal((await sandbox.getInfo()).state, "paused");
     assert.equal(await sandbox.isRunning(), false);
     assert.deepEqual(ids(await Sandbox.list({query: {state: ["paused"]}}).nextItems()), [sandbox.sandboxId]);
@@ -85,6 +87,8 @@ describe("control", () => {
       () => Sandbox.create({lifecycle: {onTimeout: "pause", autoResume: true}}),
       () => Sandbox.create({network: {denyOut: ["192.0.2.1"]}}),
       () => Sandbox.create({network: {maskRequestHost: "example.test"}}),
+      () => Sandbox.create({lifecycle: {onTimeout: {action: "pause", mode: "full"}}}),
+      () => Sandbox.create({network: {allowPublicTraffic: true}}),
       () => Sandbox.create({idempotencyKey: "once"}),
       () => Sandbox.create({volumeMounts: {"/mnt": "volume"}}),
       () => Sandbox.create("base", {mcp: {duckduckgo: {}}}),

@@ -147,6 +147,27 @@ def test_what_makes_no_sense_or_is_not_supported_gets_a_clear_error(server, lab)
 
 
 @pytest.mark.once
+def test_an_option_that_cannot_be_honoured_is_refused_unless_an_sdk_fills_it_in(server):
+    server.start()
+    refused = (400, "not_supported")
+    for members in ({"secure": False}, {"autoPause": True, "autoPauseMemory": True},
+                    {"network": {"allowPublicTraffic": True}}):
+        assert server.try_create(**members).refusal == refused, members
+    one = server.create(secure=True, autoPause=True, autoPauseMemory=False, network={"allowPublicTraffic": False})
+    for action, body in (("pause", {"memory": True}), ("pause", {"later": 1}), ("connect", {"memory": True}),
+                         ("connect", {"autoPause": True})):
+        assert server.act(one, action, body).refusal == refused, (action, body)
+    assert server.act(one, "pause", {"memory": "yes"}).refusal == (400, "invalid_request")
+    assert server.sh(one, "echo running") == (0, "running\n")
+
+    for language, version in (("python", "2.30.0"), ("js", "2.9.0")):
+        sdk = {"publisher": "e2b", "lang": language, "package_version": version}
+        server.act(one, "pause", {"memory": True}, headers=sdk).expect(204)
+        server.act(one, "connect", {"memory": False, "autoPause": False}, headers=sdk).expect(201)
+    server.request("POST", "/sandboxes", {"secure": False, "autoPauseMemory": True}, headers=sdk).expect(201)
+
+
+@pytest.mark.once
 def test_a_named_workspace_outlives_its_sandbox_and_has_one_writer(server):
     server.start("--quota", "workspaces=1")
     named = {"metadata": {"workspace": "notes"}}

@@ -4,12 +4,15 @@
 #include <linux/capability.h>
 #include <linux/sched.h>
 #include <poll.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstring>
 
@@ -35,10 +38,30 @@ bool make_capabilities_ambient() {
   return errno == EINVAL;  // Past the kernel's last capability.
 }
 
-/// Runs in the child, which may have been cloned from a process with threads: no allocation, no locks. Every
-/// descriptor that it is given lies above those that it has to fill. Returns only on failure, with the failed action.
-const char* become(const SpawnOptions& options, const std::vector<Fd>& descriptors, int program, char* const* arguments,
-                   char* const* environment) {
+/// Mounts the file over itself, in the caller's own mount namespace, and gives the new mount or -1. A mount that is
+/// attached nowhere would do, but closing one waits for the kernel's grace period.
+int mount_read_only(const char* path) {
+  mount_attr attributes{.attr_set = MOUNT_ATTR_RDONLY};
+  // The host's mounts are slaves here, since the namespace has another owner. So nothing propagates back.
+  const int tree = open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+  if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &attributes, sizeof attributes) < 0) return -1;
+  return move_mount(tree, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) < 0 ? -1 : tree;
+}
+
+/// All that the child needs, made ready by the parent. Its descriptors lie above those that the child has to fill.
+struct Child {
+  const SpawnOptions& options;
+  std::vector<Fd> descriptors;
+  Fd program;
+  Fd report;
+  std::vector<char*> arguments = c_strings(options.arguments);
+  std::vector<char*> environment = c_strings(options.environment);
+};
+
+/// Runs in the child, which may share the memory of a process with threads: no allocation, no locks, and no write to
+/// anything but its stack and errno. Returns only on failure, with the failed action.
+const char* become(const Child& child) {
+  const SpawnOptions& options = child.options;
   for (const int tasks : options.cgroup_v1_tasks) {
     // "0" moves the writing thread, which unlike a move by pid takes no system-wide lock.
     if (write(tasks, "0", 1) < 0) return "join the cgroup of";
@@ -47,17 +70,53 @@ const char* become(const SpawnOptions& options, const std::vector<Fd>& descripto
   if (setsid() < 0) return "start a session for";
   if (!options.directory.empty() && chdir(options.directory.c_str()) < 0) return "enter the working folder of";
   int next = 0;
-  for (const Fd& descriptor : descriptors) {
+  for (const Fd& descriptor : child.descriptors) {
     if (dup2(descriptor.get(), next++) < 0) return "hand a descriptor to";
   }
   if (close_range(static_cast<unsigned>(next), ~0U, CLOSE_RANGE_CLOEXEC) < 0) return "close descriptors for";
+  const int program = options.mounts_program_read_only ? mount_read_only(options.program.c_str()) : child.program.get();
+  if (options.mounts_program_read_only && program < 0) return "mount";
   reset_signals();
   if (program >= 0) {
-    execveat(program, "", arguments, environment, AT_EMPTY_PATH);
+    execveat(program, "", child.arguments.data(), child.environment.data(), AT_EMPTY_PATH);
   } else {
-    execve(options.program.c_str(), arguments, environment);
+    execve(options.program.c_str(), child.arguments.data(), child.environment.data());
   }
   return "run";
+}
+
+/// Gives the child's exit status, if it does not reach its exec.
+int run_child(void* prepared) {
+  const Child& child = *static_cast<const Child*>(prepared);
+  const char* action = become(child);
+  const ChildFailure failure{action, errno};
+  [[maybe_unused]] const auto written = write(child.report.get(), &failure, sizeof failure);
+  return 127;
+}
+
+/// The child borrows our memory until its exec, as in posix_spawn: a copy would cost both sides a fault for each page.
+long clone_borrowing(Child& child, int& pidfd) {
+  alignas(16) std::array<char, 32768> stack;
+  // No handler of ours may run in the child. It unblocks the signals when it has reset them.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const int flags = static_cast<int>(child.options.namespaces) | CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD;
+  const int pid = clone(run_child, stack.data() + stack.size(), flags, &child, &pidfd);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);  // It leaves errno alone.
+  return pid;
+}
+
+/// Container runtimes commonly filter clone3, so it is used only here, where nothing else will do.
+long clone_into_cgroup(Child& child, int& pidfd) {
+  clone_args request{.flags = child.options.namespaces | CLONE_PIDFD | CLONE_INTO_CGROUP,
+                     .pidfd = reinterpret_cast<uintptr_t>(&pidfd),
+                     .exit_signal = SIGCHLD,
+                     .cgroup = static_cast<uint64_t>(child.options.cgroup)};
+  const long pid = syscall(SYS_clone3, &request, sizeof request);
+  if (pid == 0) _exit(run_child(&child));
+  return pid;
 }
 
 }  // namespace
@@ -72,40 +131,24 @@ Result<Process> Process::spawn(const SpawnOptions& options) {
   const size_t count = std::max<size_t>(options.descriptors.size(), 3);
   const auto lift = [&](int fd) { return sys_fd(fcntl(fd, F_DUPFD_CLOEXEC, count), "duplicate a descriptor"); };
   const Fd null = TRY(open_at(AT_FDCWD, "/dev/null", O_RDWR));
-  std::vector<Fd> descriptors;
+  constexpr uint64_t kOwnMounts = CLONE_NEWUSER | CLONE_NEWNS;
+  CHECK(!options.mounts_program_read_only || (options.namespaces & kOwnMounts) == kOwnMounts);
+  Child child{options};
   for (size_t i = 0; i < count; ++i) {
     const bool given = i < options.descriptors.size() && options.descriptors[i] >= 0;
-    descriptors.push_back(TRY(lift(given ? options.descriptors[i] : null.get())));
+    child.descriptors.push_back(TRY(lift(given ? options.descriptors[i] : null.get())));
   }
-  const Fd program = options.program_fd >= 0 ? TRY(lift(options.program_fd)) : Fd();
+  if (options.program_fd >= 0) child.program = TRY(lift(options.program_fd));
   FdPair report = TRY(make_pipe());
-  report.second = TRY(lift(report.second.get()));
-  const auto arguments = c_strings(options.arguments);
-  const auto environment = c_strings(options.environment);
+  child.report = TRY(lift(report.second.get()));
+  report.second.close();
 
   int pidfd = -1;
-  const uint64_t flags = options.namespaces | CLONE_PIDFD;
-  long pid = 0;
-  if (options.cgroup >= 0) {
-    clone_args request{.flags = flags | CLONE_INTO_CGROUP,
-                       .pidfd = reinterpret_cast<uintptr_t>(&pidfd),
-                       .exit_signal = SIGCHLD,
-                       .cgroup = static_cast<uint64_t>(options.cgroup)};
-    pid = syscall(SYS_clone3, &request, sizeof request);
-  } else {
-    // Container runtimes commonly filter clone3, so it is used only where nothing else will do.
-    pid = syscall(SYS_clone, flags | SIGCHLD, nullptr, &pidfd, nullptr, nullptr);
-  }
-  if (pid == 0) {
-    const char* action = become(options, descriptors, program.get(), arguments.data(), environment.data());
-    const ChildFailure failure{action, errno};
-    [[maybe_unused]] const auto written = write(report.second.get(), &failure, sizeof failure);
-    _exit(127);
-  }
+  const long pid = options.cgroup >= 0 ? clone_into_cgroup(child, pidfd) : clone_borrowing(child, pidfd);
   TRY(sys(pid, "make {} for {}", options.namespaces != 0 ? "namespaces" : "a process", options.program));
   Process process(static_cast<pid_t>(pid), Fd(pidfd));
 
-  report.second.close();
+  child.report.close();
   ChildFailure failure{};
   if (TRY(sys(uninterrupted([&] { return read(report.first.get(), &failure, sizeof failure); }), "read")) != 0) {
     return fail_errno(failure.errnum, strf("{} {}", failure.action, options.program));

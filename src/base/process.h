@@ -31,6 +31,9 @@ struct SpawnOptions {
   uint64_t namespaces = 0;
   int cgroup = -1;                   ///< A cgroup v2 folder to be born in.
   std::vector<int> cgroup_v1_tasks;  ///< `tasks` files, open for writing, to join before the exec.
+
+  /// With CLONE_NEWNS: `program` is run through a read-only mount, so nothing can change it by way of /proc/PID/exe.
+  bool mounts_program_read_only = false;
 };
 
 /// A child process, held by pidfd. It leads a session of its own, with default signal handling. Destroying the object

@@ -7,7 +7,8 @@ install(FILES packaging/sandboxctl.sysusers DESTINATION lib/sysusers.d RENAME sa
 # The terms of what is compiled in, as this machine's packages of those libraries give them. NOTICE lists them.
 foreach(library IN ITEMS glibc=libc6 gcc=gcc-[0-9]*-base boost=libboost1*-dev yaml-cpp=libyaml-cpp-dev re2=libre2-dev
                          zstd=libzstd-dev zlib=zlib1g-dev fmt=libfmt-dev cli11=libcli11-dev
-                         tomlplusplus=libtomlplusplus-dev dtl=libdtl-dev openssl=libssl-dev)
+                         tomlplusplus=libtomlplusplus-dev dtl=libdtl-dev openssl=libssl-dev
+                         libsodium=libsodium-dev)
   string(REPLACE "=" ";" library ${library})
   list(POP_FRONT library name package)
   file(GLOB terms /usr/share/doc/${package}/copyright)

@@ -1,1 +1,1 @@
-sandboxctl_library(base Boost::headers)
+sandboxctl_library(base Boost::headers ${SODIUM_LIBRARY})

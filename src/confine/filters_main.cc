@@ -73,6 +73,7 @@ int main(int argc, char** argv) try {
   write_filter(out, "kFileServerAllowed", rules::file_server_allowed(), List::kAllowed);
   write_filter(out, "kFileMirrorAllowed", rules::file_mirror_allowed(), List::kAllowed);
   write_filter(out, "kServerFrontAllowed", rules::server_front_allowed(), List::kAllowed);
+  write_filter(out, "kPeerRelayAllowed", rules::peer_relay_allowed(), List::kAllowed);
   write_filter(out, "kMcpFrontAllowed", rules::mcp_front_allowed(), List::kAllowed);
   write_filter(out, "kBrokerAllowed", rules::broker_allowed(), List::kAllowed);
   write_filter(out, "kParserAllowed", rules::parser_allowed(), List::kAllowed);

@@ -22,6 +22,7 @@ std::vector<std::span<const sock_filter>> programs_of(Filter filter) {
     case Filter::kFileServer: return {kFileServerAllowed};
     case Filter::kFileMirror: return {kFileMirrorAllowed};
     case Filter::kServerFront: return {kServerFrontAllowed};
+    case Filter::kPeerRelay: return {kPeerRelayAllowed};
     case Filter::kMcpFront: return {kMcpFrontAllowed};
     case Filter::kBroker: return {kBrokerAllowed};
     case Filter::kParser: return {kParserAllowed};

@@ -14,6 +14,7 @@ enum class Filter {
   kRunsc,        ///< For runsc, to hasten its start. It guards nothing.
   kBroker,
   kServerFront,  ///< For the process that faces the network in `serve`.
+  kPeerRelay,    ///< For the process that joins a replica of `serve` to the others.
   kMcpFront,     ///< For the process that speaks to the client of `mcp serve`.
   kParser,       ///< For a process that turns bytes in its memory into bytes on a pipe.
   kUnpacker,     ///< For the program that unpacks images.

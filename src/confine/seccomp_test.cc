@@ -137,6 +137,15 @@ TEST(BrokerFilter, LeavesNoWayToStartAProgramOrChangeAFile) {
   });
 }
 
+TEST(PeerRelayFilter, AcceptsAndDialsButOpensAndStartsNothing) {
+  under({Filter::kPeerRelay}, [] {
+    for (const long call : {SYS_openat, SYS_socket, SYS_bind, SYS_execve, SYS_execveat, SYS_ptrace, SYS_unlinkat}) {
+      EXPECT_EQ(answer(call, kNoFd), ENOSYS) << call;
+    }
+    for (const long call : {SYS_accept4, SYS_connect}) EXPECT_EQ(answer(call, kNoFd), EBADF) << call;
+  });
+}
+
 TEST(ServerFrontFilter, AcceptsClientsButOpensDialsAndStartsNothing) {
   under({Filter::kServerFront}, [] {
     for (const long call : {SYS_openat, SYS_socket, SYS_socketpair, SYS_connect, SYS_bind, SYS_execve, SYS_execveat,

@@ -243,6 +243,17 @@ inline std::vector<Rule> server_front_allowed() {
   return rules;
 }
 
+/// What the relay between replicas of `serve` may call. Besides accepting, it dials by TCP. It opens nothing.
+inline std::vector<Rule> peer_relay_allowed() {
+  std::vector<Rule> rules = server_front_allowed();
+  rules.push_back({"connect"});
+  rules.push_back({"socketpair", {is(0, AF_UNIX), masked(1, 0xf, SOCK_STREAM)}});
+  for (const scmp_datum_t family : {scmp_datum_t{AF_INET}, scmp_datum_t{AF_INET6}}) {
+    rules.push_back({"socket", {is(0, family), masked(1, 0xf, SOCK_STREAM), is(2, IPPROTO_IP)}});
+  }
+  return rules;
+}
+
 /// What the unpacker of images may call. Landlock decides which files. It makes no socket, process or special file,
 /// and changes no mode or owner, in which Landlock has no say.
 inline std::vector<Rule> unpacker_allowed() {

@@ -40,7 +40,8 @@ class Api {
     return exchange("POST", collection, object);
   }
   Result<Json> update(const std::string& path, const Json& object) { return exchange("PUT", path, object); }
-  Result<Json> remove(const std::string& path) { return exchange("DELETE", path, {}); }
+  /// `options` is a DeleteOptions, or null.
+  Result<Json> remove(const std::string& path, const Json& options = {}) { return exchange("DELETE", path, options); }
   Result<Listing> list(const std::string& collection, const Selector& selector);
 
   /// Follows changes after `version`, across watches that end. It fails with ESTALE when it is time to list again.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
 #include "pod/protocol.h"
 
 namespace sandboxctl::kube {
@@ -92,9 +93,15 @@ Json pod_manifest(const std::string& name, const Order& order, const Settings& s
     spec["activeDeadlineSeconds"] = std::min<uint64_t>(*order.wall_time_seconds, INT32_MAX / 2) +
                                     static_cast<uint64_t>(settings.start_patience.count()) + kDeadlineMarginSeconds;
   }
+  if (!settings.priority_class.empty()) spec["priorityClassName"] = settings.priority_class;
+  object labels = sandbox_labels();
+  for (const std::string_view label : split(settings.labels, ',')) {
+    const size_t equals = std::min(label.find('='), label.size());
+    if (!label.empty()) labels.emplace(label.substr(0, equals), label.substr(std::min(equals + 1, label.size())));
+  }
   return object{{"apiVersion", "v1"},
                 {"kind", "Pod"},
-                {"metadata", object{{"name", name}, {"labels", sandbox_labels()}}},
+                {"metadata", object{{"name", name}, {"labels", std::move(labels)}}},
                 {"spec", std::move(spec)}};
 }
 

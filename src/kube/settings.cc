@@ -28,6 +28,8 @@ Result<Settings> read_settings(const Environment& caller, const Order& order, co
                 "set it to this release's own image, in a registry that the nodes can pull from");
   }
   settings.image = order.image.value_or(caller.get("SANDBOXCTL_KUBE_IMAGE").value_or(settings.init_image));
+  settings.labels = caller.get("SANDBOXCTL_KUBE_LABELS").value_or("");
+  settings.priority_class = caller.get("SANDBOXCTL_KUBE_PRIORITY_CLASS").value_or("");
   if (const auto text = caller.get("SANDBOXCTL_KUBE_START_SECONDS")) {
     const auto seconds = parse_integer<uint16_t>(*text);
     if (!seconds || *seconds == 0) return fail("SANDBOXCTL_KUBE_START_SECONDS is not a number from 1 to 65535");

@@ -15,6 +15,8 @@ struct Settings {
   std::string image;
   std::string init_image;
   std::chrono::seconds start_patience{120};
+  std::string labels;  ///< NAME=VALUE, between commas.
+  std::string priority_class;
 };
 
 /// `usual_namespace` is that of the kubeconfig's context, or of the service account.

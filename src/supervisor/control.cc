@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "audit/store.h"
 #include "base/file.h"
 
 namespace sandboxctl::supervisor {
@@ -22,6 +23,14 @@ sockaddr_un control_address(int folder, const std::string& name) {
 
 namespace {
 
+/// Where replicas of `serve` share the state directory, a socket that is bound on another machine refuses as a dead one
+/// does. Its run still holds the lock on its log.
+bool runs_on_another_machine(int folder, const std::string& run) {
+  if (faccessat(folder, "../replicas", F_OK, 0) < 0) return false;
+  const auto log = open_at(folder, strf("../{}/{}.jsonl", audit::kLogFolder, run), O_RDONLY | O_NONBLOCK);
+  return log && audit::is_being_written(log->get());
+}
+
 // A socket of the wrong type tells a bound name (EPROTOTYPE) from a dead one without waking any run, and even before
 // that run listens. Each process begins at a place of its own, so what one leaves is found by another.
 Result<std::vector<std::string>> sweep_sockets_until(int folder, size_t most_live) {
@@ -29,13 +38,18 @@ Result<std::vector<std::string>> sweep_sockets_until(int folder, size_t most_liv
   const Fd probe = TRY(sys_fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket"));
   std::vector<std::string> live;
   const auto first = static_cast<size_t>(getpid());
-  for (size_t step = 0; step < entries.size() && live.size() <= most_live; ++step) {
+  for (size_t step = 0, elsewhere = 0; step < entries.size() && live.size() + elsewhere <= most_live; ++step) {
     const DirectoryEntry& entry = entries[(first + step) % entries.size()];
     if (entry.type != S_IFSOCK) continue;
     const sockaddr_un address = control_address(folder, entry.name);
     if (connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) continue;
     if (errno == EPROTOTYPE) live.push_back(entry.name);
-    if (errno == ECONNREFUSED) unlinkat(folder, entry.name.c_str(), 0);
+    if (errno != ECONNREFUSED) continue;
+    if (runs_on_another_machine(folder, entry.name)) {
+      ++elsewhere;
+    } else {
+      unlinkat(folder, entry.name.c_str(), 0);
+    }
   }
   std::ranges::sort(live);
   return live;

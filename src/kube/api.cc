@@ -76,7 +76,9 @@ Result<> Api::pause(std::chrono::milliseconds time) {
 Result<std::unique_ptr<Call>> Api::start(const http::RequestHead& head, std::string_view body, Deadline deadline) {
   bool was_refused = false;
   for (bool is_renewed = false;;) {
+    const auto asked = std::chrono::steady_clock::now();
     const Credential credential = TRY(credentials_(std::exchange(was_refused, false)));
+    deadline += std::chrono::steady_clock::now() - asked;  // An exec plugin has a time limit of its own.
     auto call = std::make_unique<Call>(loop_, server_, deadline, head.method == "GET" ? cancel_ : -1);
     TRY(call->send(head, body, credential));
     const http::ResponseHead reply = call->reply();

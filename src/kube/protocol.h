@@ -13,6 +13,10 @@ namespace sandboxctl::kube {
 inline constexpr int kSupervisorLinkFd = 3;
 inline constexpr size_t kMaxHelperFrame = size_t{1} << 20;
 
+/// `verify` runs sandboxctl where there is no network, and starts each run's helper outside. This variable then has the
+/// number of the run's descriptor for the link.
+inline constexpr const char* kLinkVariable = "SANDBOXCTL_KUBE_LINK";
+
 /// What a pod has of its service account.
 inline constexpr const char* kServiceAccountFolder = "/var/run/secrets/kubernetes.io/serviceaccount";
 

@@ -82,6 +82,7 @@ class Pod final : public Sandbox {
   ~Pod() override {
     kill();
     if (helper_ && !helper_->ends_within(kHelperPatience)) helper_->kill_group();
+    if (!helper_ && link_) is_ready_within(link_->fd(), POLLRDHUP, kHelperPatience);
   }
 
   std::vector<Unenforceable> reserve(const policy::Policy& policy) override {
@@ -107,7 +108,7 @@ class Pod final : public Sandbox {
     GuestPlan plan = plan_guest(spec, container, {.free_bytes = UINT64_MAX});
     plan.launch.plan.denied = container.denied;  // The host withholds nothing of the image.
     first_ = plan.launch.plan;
-    TRY(start_helper(spec.sandbox));
+    TRY(order_pod(spec.sandbox));
     TRY(files_.prepare(spec, plan));  // While the pod starts.
     widen_rooms(plan.mirrored, plan.launch.folders);
     auto ports = await_admission();
@@ -167,19 +168,26 @@ class Pod final : public Sandbox {
   }
 
  private:
-  Result<> start_helper(const policy::Sandbox& sandbox) {
+  Result<Fd> link_to_helper() {
+    if (const auto given = host_.caller.get(kube::kLinkVariable)) {
+      const int fd = parse_integer<int>(*given).value_or(-1);
+      const auto status = stat_of(fd);
+      if (status && S_ISSOCK(status->st_mode)) return duplicate(fd);
+      return fail(strf("{} names no socket", kube::kLinkVariable), "unset it: only `sandboxctl verify` sets it");
+    }
     FdPair link = TRY(make_socket_pair());
-    static_assert(kube::kSupervisorLinkFd == 3);
-    helper_.emplace(TRY(Process::spawn({.program = join_path(host_.programs, "sandboxctl-kube"),
-                                        .arguments = {"sandboxctl-kube"},
-                                        .environment = host_.caller.entries(),
-                                        .descriptors = {-1, -1, -1, link.second.get()}})));
+    helper_.emplace(TRY(start_kube_helper(host_.programs, host_.caller.entries(), link.second.get())));
+    return std::move(link.first);
+  }
+
+  Result<> order_pod(const policy::Sandbox& sandbox) {
+    Fd link = TRY(link_to_helper());
     const policy::Resources& resources = sandbox.resources;
     kube::Order order{host_.run, sandbox.tier == policy::Tier::kKata, sandbox.image, resources.cpu_millis};
     if (resources.memory_mb)
       order.memory_bytes = (*resources.memory_mb << 20) + sandbox.workspace.max_bytes.value_or(0);
     order.wall_time_seconds = resources.wall_time_seconds;
-    return link_.emplace(std::move(link.first), kube::kMaxHelperFrame).send(order);
+    return link_.emplace(std::move(link), kube::kMaxHelperFrame).send(order);
   }
 
   Result<std::array<Fd, guest::kPorts>> await_admission() {
@@ -247,6 +255,14 @@ class Pod final : public Sandbox {
 }  // namespace
 
 std::unique_ptr<Sandbox> make_pod(Host host) { return std::make_unique<Pod>(std::move(host)); }
+
+Result<Process> start_kube_helper(const std::string& programs, std::vector<std::string> environment, int link) {
+  static_assert(kube::kSupervisorLinkFd == 3);
+  return Process::spawn({.program = join_path(programs, "sandboxctl-kube"),
+                         .arguments = {"sandboxctl-kube"},
+                         .environment = std::move(environment),
+                         .descriptors = {-1, -1, -1, link}});
+}
 
 std::vector<std::string> cluster_login_paths(const Environment& caller) {
   const std::string all = strf("{}:{}/.kube:{}", caller.get("KUBECONFIG").value_or(""), caller.get("HOME").value_or(""),

@@ -11,6 +11,9 @@ inline bool runs_in_pods(policy::Tier tier) { return tier == policy::Tier::kKube
 /// its PID 1 (src/pod). Files and companions travel as they do to a microVM.
 std::unique_ptr<Sandbox> make_pod(Host host);
 
+/// Starts the helper for one pod. `link` is its end of kube/protocol.h, and `environment` says how it logs in.
+Result<Process> start_kube_helper(const std::string& programs, std::vector<std::string> environment, int link);
+
 /// The kubeconfig files and folders, and the service account's, that exist. No sandbox may see or change them.
 std::vector<std::string> cluster_login_paths(const Environment& caller);
 

@@ -1,8 +1,10 @@
 """How the kubernetes tier logs in to an API server and bears with it, against a scripted one."""
 
 import json
+import os
 import re
 import shutil
+import signal
 import ssl
 import time
 from pathlib import Path
@@ -114,6 +116,7 @@ def test_a_login_that_cannot_be_honoured_sends_nothing(lab):
         assert cause in refusal(lab)
     api.configure(token)
     assert "SANDBOXCTL_KUBE_INIT_IMAGE is not set" in refusal(lab, env={"SANDBOXCTL_KUBE_INIT_IMAGE": None})
+    assert "names no socket" in refusal(lab, env={"SANDBOXCTL_KUBE_LINK": "77"})
     assert "not the name of a namespace" in refusal(lab, env={"SANDBOXCTL_KUBE_NAMESPACE": "../other"})
     assert "below the policy's sandbox.min_tier" in refusal(lab, policy={"sandbox": {"min_tier": "microvm"}})
     assert "labels cannot be enforced" in refusal(lab, policy={"filesystem": {"labels": {"a": ["/proc/stat"]}}})
@@ -165,11 +168,48 @@ def test_a_run_removes_the_pods_that_dead_runs_left_and_no_others(lab):
         "Succeeded-0", "Failed-20", "Pending-2000"]
 
 
-def test_the_talker_is_confined_and_deletes_the_pod_when_the_supervisor_is_killed(lab):
-    def never(request):
-        request.connection.respond(request, Response(200, [], {"Content-Length": "1"}))
-        request.connection.receive()
+def never(request):
+    request.connection.respond(request, Response(200, [], {"Content-Length": "1"}))
+    request.connection.receive()
 
+
+def writable_memory(pid):
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        spans = re.findall(r"^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE)
+        return b"".join(os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16))
+                        for start, end in spans)
+
+
+@pytest.mark.ways("root-direct")
+def test_the_talker_holds_neither_the_callers_environment_nor_the_rest_of_the_kubeconfig(lab):
+    variable, in_config = lab.secret("UNRELATED_KEY"), lab.secret()
+    api = ApiServer(lab, list=[listing("1", PENDING)], watch=[never])
+    api.configure({"token": "plain", "extensions": [{"name": "other", "extension": in_config}]})
+    run = lab.start("true", flags=["--tier", "kubernetes"])
+    assert wait_until(lambda: "watch" in api.steps)
+    parent = run.program("sandboxctl-kube")
+    talker, = descendants(parent)
+    assert Path(f"/proc/{talker}/environ").read_bytes() == b""
+    for pid, holds in ((parent, True), (talker, False)):
+        memory = writable_memory(pid)
+        assert b"images.test/sandboxctl:1" in memory
+        assert [text.encode() in memory for text in (variable, in_config)] == [holds, holds]
+    os.kill(parent, signal.SIGKILL)
+    assert "sandboxctl-kube has gone" in run.finish().stderr
+
+
+@once
+@pytest.mark.patient
+def test_a_slow_exec_plugin_does_not_use_up_a_requests_time(lab):
+    lab.write(lab.home / ".kube/plugin", PLUGIN + "import time; time.sleep(31)", 0o755)
+    api = ApiServer(lab).configure({"exec": {
+        "apiVersion": "client.authentication.k8s.io/v1", "command": "./plugin", "args": ["2999-01-01T00:00:00Z"],
+        "env": [{"name": "CALLS", "value": str(lab.cwd / "calls")}]}})
+    assert THE_END in refusal(lab, timeout=90)
+    assert set(api.tokens) == {"token-1"}
+
+
+def test_the_talker_is_confined_and_deletes_the_pod_when_the_supervisor_is_killed(lab):
     api = ApiServer(lab, list=[listing("1", PENDING)], watch=[never]).configure({"token": lab.secret()})
     run = lab.start("true", flags=["--tier", "kubernetes"])
     assert wait_until(lambda: "watch" in api.steps)

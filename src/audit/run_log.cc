@@ -171,12 +171,13 @@ Result<> RunLog::write_end(const RunOutcome& outcome) {
   const bool failed = crashed || !outcome.error.empty();
   const char* word = "completed";
   if (failed) word = crashed ? "crashed" : "failed";
-  writer.open_record(Event::kEnd, failed || !outcome.limits.empty() ? Severity::kWarning : Severity::kInfo,
-                     SpanId::kNone,
+  const bool is_plain = !failed && outcome.limits.empty() && outcome.warning.empty();
+  writer.open_record(Event::kEnd, is_plain ? Severity::kInfo : Severity::kWarning, SpanId::kNone,
                      {{attr::kOutcome, word},
                       {attr::kExitStatus, outcome.status},
                       {attr::kLimitsHit, outcome.limits},
                       {attr::kErrorMessage, outcome.error},
+                      {"sandbox.tier.warning", outcome.warning},
                       Attribute::unless_zero(attr::kDroppedBytes, dropped_bytes_),
                       {attr::kKey, key}});
   Receipt receipt{.position = {writer.position().sequence + 1, writer.hash_open_record()}};

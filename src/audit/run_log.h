@@ -39,6 +39,7 @@ struct RunOutcome {
   std::vector<std::string> limits;    ///< The limits that were hit, by their policy keys: "memory_mb".
   std::string error;                  ///< Why sandboxctl itself failed or ended the run, if it did.
   bool crashed = false;               ///< The broker died or could not write, so its last effects may be missing.
+  std::string warning;                ///< As RunStart::warning, since some are known only once the sandbox is up.
 };
 
 /// The supervisor's side of one run's log. It holds the signing key, and a lock by which `audit verify` knows that

@@ -161,10 +161,8 @@ class Run {
     own.read_only.insert(own.read_only.end(), upstream.read_only.begin(), upstream.read_only.end());
     std::ranges::copy(upkeep_.paths().hidden, std::back_inserter(own.hidden));
     std::ranges::copy(upkeep_.paths().read_only, std::back_inserter(own.read_only));
-    for (const char* name :
-         {"sandboxctl", "sandboxctl-broker", "sandboxctl-init", "sandboxctl-unpack", "sandboxctl-export",
-          "sandboxctl-server", "sandboxctl-front", "sandboxctl-verify", "sandboxctl-probe", "sandboxctl-kube"}) {
-      own.read_only.push_back(join_path(programs_, name));
+    for (const std::string_view name : split(SANDBOXCTL_PROGRAMS, ':')) {
+      if (!name.empty()) own.read_only.push_back(join_path(programs_, name));
     }
     if (tiers::runs_in_pods(policy_.sandbox.tier)) {
       std::ranges::copy(tiers::cluster_login_paths(caller_), std::back_inserter(own.hidden));
@@ -273,6 +271,7 @@ class Run {
 
     record.status = outcome_.status;
     record.limits = outcome_.limits;
+    record.warning = sandbox_->warning();
     if (!outcome_.errors.empty()) record.error = outcome_.errors[0].message;
     jobs_.reset();
     std::ranges::move(revoke_all(issuer_->take_revocable(), minter_, *log_), std::back_inserter(outcome_.notes));

@@ -1,8 +1,13 @@
 # Each target installs the packages that it needs (scripts/packages.txt), with sudo if you are not root.
 PYTHON := /usr/bin/python3
 INSTALL := scripts/install-packages
+NPM_KIT := scripts/install-npm-kit
 
-.PHONY: build package cedar-reference microvm-guest mcp-kit e2b-kit demo test test-unit test-e2e test-tiers test-clients test-guest test-cluster bench screenshot fuzz mutate lint format clean
+# The targets share one apt and one build folder. Ninja uses every core by itself.
+.NOTPARALLEL:
+.PHONY: build package demo bench screenshot fuzz mutate lint format clean
+.PHONY: cedar-reference microvm-guest mcp-kit e2b-kit
+.PHONY: test test-unit test-e2e test-tiers test-clients test-guest test-cluster test-fresh
 
 build:
 	@$(INSTALL) build
@@ -30,8 +35,7 @@ test-unit: build
 cedar-reference: build
 	@$(INSTALL) lab test
 	cmake --build --preset release --target rules_driver
-	mkdir -p build/cedar-reference && cp tests/rules/package*.json build/cedar-reference
-	cd build/cedar-reference && npm ci --prefer-offline --ignore-scripts --no-audit --no-fund
+	$(NPM_KIT) tests/rules build/cedar-reference
 
 # The official MCP clients and servers.
 mcp-kit:
@@ -61,8 +65,7 @@ test-tiers: build microvm-guest
 test-clients: build microvm-guest
 	@$(INSTALL) lab test clients package
 	scripts/install-mcp-kit --node-22
-	mkdir -p build/clients && cp tests/clients/package*.json build/clients
-	cd build/clients && npm ci --ignore-scripts --no-audit --no-fund
+	$(NPM_KIT) tests/clients build/clients
 	$(PYTHON) -m pytest -q -m heavy $(PYTEST_FLAGS)
 
 bench: build cedar-reference mcp-kit microvm-guest
@@ -78,6 +81,11 @@ test-cluster: build
 	@$(INSTALL) lab test gvisor cluster
 	scripts/install-cluster-kit
 	$(PYTHON) -m pytest -q --cluster $(PYTEST_FLAGS)
+
+SUITE := trixie
+test-fresh:
+	@$(INSTALL) fresh
+	scripts/test-fresh $(SUITE)
 
 screenshot: build
 	@$(INSTALL) lab test screenshot
@@ -97,8 +105,8 @@ lint:
 	@$(INSTALL) build lab lint
 	@cmake --preset release --log-level=WARNING >/dev/null
 	cmake --build --preset release --target filters
-	mkdir -p build/eslint && cp scripts/eslint/* build/eslint
-	cd build/eslint && npm ci --prefer-offline --ignore-scripts --no-audit --no-fund
+	$(NPM_KIT) scripts/eslint build/eslint
+	cp scripts/eslint/config.js build/eslint
 	scripts/lint
 
 format:

@@ -1,6 +1,5 @@
 #include "audit/parts.h"
 
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -23,11 +22,7 @@ Result<bool> has_whole_line(const std::string& path) {
 }
 
 Result<> append_file(int to, const std::string& path) {
-  const Fd from = TRY(open_regular(path));
-  for (;;) {
-    const ssize_t copied = uninterrupted([&] { return sendfile(to, from.get(), nullptr, size_t{1} << 30); });
-    if (TRY(sys(copied, "join the parts of the log at {}", path)) == 0) return {};
-  }
+  return copy_rest(TRY(open_regular(path)).get(), to, "join the parts of the log at " + path);
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ Result<Fd> open_restricted(int directory, const std::string& path, int flags, mo
 Result<Fd> open_for_removal(int directory, const std::string& name) {
   const Fd folder = TRY(open_beneath(directory, name, O_PATH | O_DIRECTORY));
   // By descriptor, so it is that folder's mode that changes. If this fails, the removal says what is wrong.
-  if ((TRY(stat_of(folder.get())).st_mode & 0700) != 0700) chmod(strf("/proc/self/fd/{}", folder.get()).c_str(), 0700);
+  if ((TRY(stat_of(folder.get())).st_mode & 0700) != 0700) chmod(descriptor_path(folder.get()).c_str(), 0700);
   return duplicate(folder.get());
 }
 

@@ -2,10 +2,13 @@
 
 #include <dirent.h>
 #include <poll.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 #include <cstdio>
+#include <cstdlib>
 
 #include "base/random.h"
 #include "base/text.h"
@@ -22,6 +25,22 @@ Result<struct stat> stat_of(int fd) {
   TRY(sys(fstat(fd, &status), "examine a file"));
   return status;
 }
+
+Result<std::string> read_link(int directory, const std::string& name) {
+  std::array<char, PATH_MAX> target;
+  const ssize_t size =
+      TRY(sys(readlinkat(directory, name.c_str(), target.data(), target.size()), "read the link {}", name));
+  return std::string(target.data(), static_cast<size_t>(size));
+}
+
+Result<std::string> real_path(const std::string& path) {
+  std::array<char, PATH_MAX> real;
+  if (realpath(path.c_str(), real.data()) != nullptr) return std::string(real.data());
+  const int errnum = errno;
+  return fail_errno(errnum, "find " + path);
+}
+
+std::string descriptor_path(int fd) { return strf("/proc/self/fd/{}", fd); }
 
 Result<std::string> read_all(int fd, size_t limit) {
   std::string content;
@@ -53,6 +72,13 @@ Result<> write_all(int fd, std::string_view bytes) {
     bytes.remove_prefix(static_cast<size_t>(TRY(sys(count, "write"))));
   }
   return {};
+}
+
+Result<> copy_rest(int from, int to, std::string_view action) {
+  for (;;) {
+    const ssize_t copied = uninterrupted([&] { return sendfile(to, from, nullptr, size_t{1} << 30); });
+    if (TRY(sys(copied, "{}", action)) == 0) return {};
+  }
 }
 
 Result<> write_control(int directory, const std::string& path, std::string_view value) {

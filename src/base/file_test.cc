@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <climits>
 #include <map>
 
 #include "base/claim.h"
@@ -15,6 +16,29 @@ TEST(File, ReadingStopsAtTheLimit) {
   EXPECT_EQ(errnum_of(read_file(tree.fd(), "five", 4)), EFBIG);
   EXPECT_EQ(errnum_of(read_file(AT_FDCWD, "/dev/zero", 100'000)), EFBIG);
   EXPECT_TRUE(fails_with(read_file(tree.fd(), "absent", 5), "cannot open absent: No such file"));
+}
+
+TEST(File, ALinkIsReadWholeAndResolved) {
+  const ScratchTree tree;
+  const std::string longest(PATH_MAX - 1, 'x');
+  tree.link("long", longest);
+  tree.write("file", "");
+  EXPECT_EQ(must(read_link(tree.fd(), "long")), longest);
+  EXPECT_EQ(errnum_of(read_link(tree.fd(), "file")), EINVAL);
+  EXPECT_EQ(must(real_path(tree.link("short", "file"))), tree.at("file"));
+  EXPECT_EQ(errnum_of(real_path(tree.link("dangling", "absent"))), ENOENT);
+}
+
+TEST(File, ACopyGoesOnFromWhereEachFileStands) {
+  const ScratchTree tree;
+  tree.write("from", "12345");
+  const Fd from = tree.open("from");
+  const Fd to = must(open_at(tree.fd(), "to", O_WRONLY | O_CREAT, 0600));
+  ASSERT_EQ(lseek(from.get(), 2, SEEK_SET), 2);
+  must(write_all(to.get(), "ab"));
+  must(copy_rest(from.get(), to.get(), "copy it"));
+  EXPECT_EQ(tree.read("to"), "ab345");
+  EXPECT_TRUE(fails_with(copy_rest(to.get(), from.get(), "copy it"), "cannot copy it: "));
 }
 
 TEST(File, AControlFileIsNeverMade) {

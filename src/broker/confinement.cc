@@ -28,7 +28,7 @@ Result<> copy_trust_file(std::string& path) {
   if (!roots) return {};  // The gateway says so, if a request ever needs it.
   Fd copy = TRY(sys_fd(memfd_create("roots", MFD_CLOEXEC), "copy SSL_CERT_FILE"));
   TRY(write_all(copy.get(), *roots));
-  path = strf("/proc/self/fd/{}", copy.release());
+  path = descriptor_path(copy.release());
   return {};
 }
 

@@ -5,11 +5,11 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 #include <csignal>
-#include <filesystem>
 
 #include "base/beneath.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -84,14 +84,13 @@ Finding check_apparmor(const Trials& trials) {
   const auto tried = trials.attempt({}, strf("grep -q '{}.* (enforce)$' /proc/self/attr/apparmor/current", name),
                                     strf("the profile {} is in force", name));
   if (tried) return finding_of("apparmor", tried);
-  std::error_code ignored;
   // The programs are in PREFIX/lib/sandboxctl once they are installed, and in build/bin before.
-  const auto programs = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
-  const auto prefix = (programs.filename() == "sandboxctl" ? programs.parent_path() : programs).parent_path();
+  const std::string programs = programs_folder().value_or("");
+  const std::string prefix = parent_path(last_component(programs) == "sandboxctl" ? parent_path(programs) : programs);
   return {"apparmor", Finding::Grade::kAdvice, strf("the profile {} is not in force", name),
           strf("to load it, now and at each boot:\nsudo install -m 644 {} /etc/apparmor.d/\n"
                "sudo apparmor_parser --replace /etc/apparmor.d/{}",
-               shell_word((prefix / "share/sandboxctl" / name).string()), name)};
+               shell_word(join_path(prefix, strf("share/sandboxctl/{}", name))), name)};
 }
 
 /// A runsc that is missing or old is no fault, since a run that asks for the tier is refused.

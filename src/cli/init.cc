@@ -3,11 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/state.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -97,9 +96,7 @@ Result<presets::Request> request_for(const InitCommand& command, const Environme
   if (command.auth) request.auth = command.auth == "key" ? presets::Auth::kKey : presets::Auth::kLogin;
   request.home = normal_path(TRY(home_folder(caller)));
   request.project = normal_path(TRY(absolute_path(".")));
-  std::array<char, PATH_MAX + 1> program{};
-  TRY(sys(readlink("/proc/self/exe", program.data(), PATH_MAX), "find this program"));
-  request.program = program.data();
+  request.program = TRY(own_program_path());
   return request;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "cli/running.h"
 #include "confine/landlock.h"
 #include "confine/privileges.h"
@@ -38,7 +39,7 @@ Result<> confine_front() {
 // by the front, which is executed afresh with no environment.
 Result<int> execute(const McpServeCommand& command, const Context& context) {
   FdPair link = TRY(make_socket_pair());
-  Process front = TRY(Process::spawn({.program = "/proc/self/exe",
+  Process front = TRY(Process::spawn({.program = kOwnProgram,
                                       .arguments = {"sandboxctl-mcp-front", "mcp", "front"},
                                       .descriptors = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, link.second.get()}}));
   link.second.close();

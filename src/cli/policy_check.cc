@@ -5,7 +5,6 @@
 #include "cli/output.h"
 #include "policy/json.h"
 #include "policy/load.h"
-#include "policy/waivers.h"
 #include "policy/warnings.h"
 
 namespace sandboxctl::cli {
@@ -13,19 +12,13 @@ namespace {
 
 std::string counted(size_t count, std::string_view noun) { return strf("{} {}{}", count, noun, count == 1 ? "" : "s"); }
 
-std::string check_report_text(const std::string& file, const policy::Policy& checked,
-                              const std::vector<policy::Warning>& warnings) {
+std::string check_report_text(const std::string& file, const std::vector<policy::Warning>& warnings) {
   std::string text;
   for (const policy::Warning& warning : warnings) {
     text += strf("{}: warning: {}\n  {}\n", printable(warning.origin), printable(warning.message),
                  printable(warning.remedy));
   }
-  for (const auto& [key, origin] : checked.unenforced) {
-    text += strf("{}: warning: this release does not enforce {}\n", printable(origin), key);
-  }
-  if (!checked.unenforced.empty()) text += strf("  a run needs: {}\n", policy::waiver_flag_for(checked));
-
-  const size_t total = warnings.size() + checked.unenforced.size();
+  const size_t total = warnings.size();
   return text + strf("{} is valid{}\n", printable(file), total == 0 ? "" : ", with " + counted(total, "warning"));
 }
 
@@ -40,7 +33,7 @@ Result<int> execute(const PolicyCheckCommand& command, const Context& context) {
   }
   const std::vector<policy::Warning> warnings = policy::find_warnings(*checked);
   TRY(print(command.json ? policy::json_report(command.file, *checked, warnings)
-                         : check_report_text(command.file, *checked, warnings)));
+                         : check_report_text(command.file, warnings)));
   return 0;
 }
 

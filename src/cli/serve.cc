@@ -4,11 +4,8 @@
 
 #include <unistd.h>
 
-#include <array>
-#include <climits>
-
-#include "base/path.h"
 #include "base/process.h"
+#include "base/program.h"
 
 namespace sandboxctl::cli {
 
@@ -17,9 +14,7 @@ bool is_for_server(const std::vector<std::string>& words) {
 }
 
 Result<> execute_server(std::vector<std::string> words) {
-  std::array<char, PATH_MAX + 1> self{};
-  TRY(sys(readlink("/proc/self/exe", self.data(), PATH_MAX), "find sandboxctl's own folder"));
-  const std::string program = join_path(parent_path(self.data()), "sandboxctl-server");
+  const std::string program = TRY(sibling_program("sandboxctl-server"));
   words.insert(words.begin(), "sandboxctl-server");
   execv(program.c_str(), c_strings(words).data());
   return fail_errno(errno, "run " + program);

@@ -5,19 +5,15 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
 
+#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 
 namespace sandboxctl::confine {
 namespace {
 
-std::string without_links(const std::string& path) {
-  std::array<char, PATH_MAX> real;
-  return realpath(path.c_str(), real.data()) != nullptr ? real.data() : "";
-}
+std::string without_links(const std::string& path) { return real_path(path).value_or(""); }
 
 bool is_python(std::string_view name) {
   constexpr std::string_view kPython = "python";

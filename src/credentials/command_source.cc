@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "credentials/sources.h"
 
@@ -17,8 +18,6 @@ bool is_regular_file(const std::string& path) {
   struct stat status{};
   return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
 }
-
-bool is_program(const std::string& path) { return is_regular_file(path) && access(path.c_str(), X_OK) == 0; }
 
 /// A command's standard output, in one buffer that is wiped.
 class CommandOutput {
@@ -71,11 +70,7 @@ Result<> collect_until_exit(const Process& process, CommandOutput& output, std::
 }  // namespace
 
 Environment with_absolute_path(Environment caller) {
-  const std::string path = caller.get("PATH").value_or("");
-  std::vector<std::string> folders;
-  for (const std::string_view folder : split(path, ':')) {
-    if (folder.starts_with('/')) folders.emplace_back(folder);
-  }
+  const auto folders = absolute_folders(caller.get("PATH").value_or(""));
   caller.set("PATH", folders.empty() ? "/usr/local/bin:/usr/bin:/bin" : join(folders, ":"));
   return caller;
 }
@@ -87,10 +82,7 @@ Result<std::string> find_program(const policy::CommandSource& source, const Envi
     if (is_program(program)) return program;
     return fail("the program is missing or not executable", strf("check {}", program));
   }
-  const std::string path = environment.get("PATH").value_or("");
-  for (const std::string_view folder : split(path, ':')) {
-    if (std::string program = join_path(folder, name); is_program(program)) return program;
-  }
+  if (auto program = search_program(name, environment.get("PATH").value_or(""))) return std::move(*program);
   return fail("the program is not in PATH", strf("install it; for a program beside the policy, write ./{}", name));
 }
 

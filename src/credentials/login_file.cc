@@ -6,10 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <boost/json/serialize.hpp>
-#include <climits>
-#include <cstdlib>
 #include <cstring>
 
 #include "base/file.h"
@@ -32,14 +29,13 @@ Failure fail_login_file(std::string_view action, int errnum) {
 }  // namespace
 
 Result<LoginFile> LoginFile::read(const std::string& path) {
-  std::array<char, PATH_MAX> real{};
+  const auto real = real_path(path);
+  if (!real) return fail_login_file("read", real.error().errnum);
   LoginFile file;
-  if (realpath(path.c_str(), real.data()) == nullptr || stat(real.data(), &file.status_) < 0) {
-    return fail_login_file("read", errno);
-  }
-  file.folder_ = parent_path(real.data());
-  file.name_ = last_component(real.data());
-  file.root_ = TRY(parse_source_json(TRY(read_source_file({real.data()}))));
+  if (stat(real->c_str(), &file.status_) < 0) return fail_login_file("read", errno);
+  file.folder_ = parent_path(*real);
+  file.name_ = last_component(*real);
+  file.root_ = TRY(parse_source_json(TRY(read_source_file({*real}))));
   return file;
 }
 

@@ -44,7 +44,7 @@ Result<std::vector<OpenTree>> settle_in(Link& supervisor, Writes writes) {
     Result<Fd> root = duplicate(passed.get());
     if (S_ISREG(TRY(stat_of(passed.get())).st_mode)) {
       // One that cannot be opened stays as O_PATH, and so can still be described.
-      auto file = open_at(AT_FDCWD, strf("/proc/self/fd/{}", passed.get()), mirrors ? O_RDWR : O_RDONLY);
+      auto file = open_at(AT_FDCWD, descriptor_path(passed.get()), mirrors ? O_RDWR : O_RDONLY);
       if (!file && mirrors) return fail_errno(file.error().errnum, "open " + tree.name + " for writing");
       if (file) root = std::move(file);
     }

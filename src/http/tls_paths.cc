@@ -38,12 +38,10 @@ void add_root_folder(std::vector<std::string>& paths, const std::string& folder)
     // A link to a neighbour is followed when the neighbour's turn comes. Hundreds of links lead to a few folders, and
     // this is on the way to the broker's start, so only the first link to each is followed to its end.
     if (!target.contains('/') || !add_path(seen, std::string(target.substr(0, target.rfind('/') + 1)))) continue;
-    const std::string file = join_path(folder, target);
-    struct stat status{};
-    if (realpath(file.c_str(), buffer.data()) == nullptr || stat(buffer.data(), &status) != 0) continue;
-    if (!S_ISREG(status.st_mode)) continue;
-    const std::string parent = parent_path(buffer.data());
-    add_path(paths, parent == "/" ? std::string(buffer.data()) : parent);
+    const auto file = real_path(join_path(folder, target));
+    if (struct stat status{}; !file || stat(file->c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+    const std::string parent = parent_path(*file);
+    add_path(paths, parent == "/" ? *file : parent);
   }
 }
 

@@ -1,7 +1,6 @@
 #include "hypervisor/firecracker.h"
 
 #include <poll.h>
-#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -28,8 +27,7 @@ constexpr uint32_t kFirstGuestAddress = 3;
 Result<> copy_into(int jail, const char* name, const std::string& source) {
   const Fd from = TRY(open_at(AT_FDCWD, source, O_RDONLY));
   const Fd to = TRY(open_beneath(jail, name, O_WRONLY | O_CREAT | O_EXCL, 0444));
-  while (TRY(sys(sendfile(to.get(), from.get(), nullptr, size_t{1} << 30), "copy {}", source)) > 0) {
-  }
+  TRY(copy_rest(from.get(), to.get(), "copy " + source));
   TRY(sys(fchmod(to.get(), 0444), "let Firecracker read {}", name));
   return {};
 }
@@ -92,7 +90,7 @@ Result<Fd> connect_to_guest(int jail, uint32_t port, std::chrono::milliseconds p
   const auto place = open_beneath(jail, kVsockName, O_PATH);
   if (!place) return place.error().errnum == ENOENT ? Result<Fd>(Fd()) : Failure(place.error());
   sockaddr_un address{.sun_family = AF_UNIX};
-  strf("/proc/self/fd/{}", place->get()).copy(address.sun_path, sizeof address.sun_path - 1);
+  descriptor_path(place->get()).copy(address.sun_path, sizeof address.sun_path - 1);
   Fd connection = TRY(sys_fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "make a socket"));
   if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) < 0) {
     return errno == ECONNREFUSED || errno == EAGAIN ? Result<Fd>(Fd()) : fail_errno(errno, "connect to Firecracker");

@@ -1,6 +1,5 @@
 #include "hypervisor/prepared_guest.h"
 
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -65,11 +64,7 @@ Result<> check_owner(int folder, const std::string& path) {
               strf("set {} to a folder that is yours or root's, and that others cannot write to", kGuestVariable));
 }
 
-Result<> append_file(int to, int from) {
-  while (TRY(sys(sendfile(to, from, nullptr, size_t{1} << 30), "write the guest's initramfs")) > 0) {
-  }
-  return {};
-}
+Result<> append_file(int to, int from) { return copy_rest(from, to, "write the guest's initramfs"); }
 
 }  // namespace
 

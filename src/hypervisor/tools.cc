@@ -4,10 +4,9 @@
 #include <unistd.h>
 
 #include <array>
-#include <climits>
 
 #include "base/file.h"
-#include "base/path.h"
+#include "base/program.h"
 #include "base/text.h"
 
 namespace sandboxctl::hypervisor {
@@ -39,15 +38,8 @@ Result<Fd> file_in_memory(std::string_view content) {
 }  // namespace
 
 std::optional<std::string> find_program(std::string_view name, std::string_view search_path) {
-  for (const std::string_view folder : split(search_path, ':')) {
-    std::array<char, PATH_MAX> path{};
-    struct stat status{};
-    if (folder.starts_with('/') && realpath(join_path(folder, name).c_str(), path.data()) != nullptr &&
-        stat(path.data(), &status) == 0 && S_ISREG(status.st_mode) && access(path.data(), X_OK) == 0) {
-      return path.data();
-    }
-  }
-  return std::nullopt;
+  const auto real = real_path(search_program(name, search_path).value_or(""));
+  return real ? std::optional(*real) : std::nullopt;
 }
 
 Result<std::string> run_tool(const Tool& tool) {

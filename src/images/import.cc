@@ -8,9 +8,9 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "base/wire.h"
 #include "channel/traced_path.h"
-#include "images/in_root.h"
 #include "images/registry.h"
 
 namespace sandboxctl::images {
@@ -66,7 +66,7 @@ Result<Fd> open_local_source(const std::string& source, const StateDirectory& st
 
 Result<Imported> unpack_into_store(const ImportRequest& request, const Store& store, const StateDirectory& state,
                                    const Environment& caller, const Clock& clock) {
-  const std::string program = join_path(parent_path(TRY(read_link(AT_FDCWD, "/proc/self/exe"))), kUnpackProgram);
+  const std::string program = TRY(sibling_program(kUnpackProgram));
   if (access(program.c_str(), X_OK) < 0)
     return fail(program + " is missing", "install sandboxctl's programs in one folder");
 

@@ -2,20 +2,11 @@
 
 #include <unistd.h>
 
-#include <array>
-#include <climits>
-
 #include "base/beneath.h"
 #include "base/file.h"
 #include "base/path.h"
 
 namespace sandboxctl::images {
-
-Result<std::string> read_link(int folder, const std::string& name) {
-  std::array<char, PATH_MAX + 1> target{};
-  TRY(sys(readlinkat(folder, name.c_str(), target.data(), PATH_MAX), "read the link {}", name));
-  return std::string(target.data());
-}
 
 Result<std::string> resolve_in_root(int root, std::string_view path) {
   constexpr int kMaxLinks = 40;  // As in the kernel.

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/path.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "base/text.h"
 
 namespace sandboxctl::images {
@@ -14,11 +14,7 @@ namespace {
 constexpr std::string_view kRegistryScheme = "docker://";
 
 Result<std::string> find_skopeo(const Environment& caller) {
-  const std::string search_path = caller.get("PATH").value_or("/usr/local/bin:/usr/bin");
-  for (const std::string_view folder : split(search_path, ':')) {
-    if (std::string path = join_path(folder, "skopeo"); folder.starts_with('/') && access(path.c_str(), X_OK) == 0)
-      return path;
-  }
+  if (auto path = search_program("skopeo", caller.get("PATH").value_or("/usr/local/bin:/usr/bin"))) return *path;
   return fail("importing from a registry needs skopeo, which is not on PATH", "sudo apt-get install skopeo");
 }
 

@@ -6,10 +6,11 @@
 #include <unistd.h>
 
 #include <array>
-#include <climits>
 #include <cstdlib>
 
+#include "base/file.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/text.h"
 
 namespace sandboxctl::init {
@@ -54,13 +55,10 @@ std::vector<channel::FileNote> notes_of(const std::string& path) {
 }
 
 void describe_link(channel::FileFacts& facts) {
-  std::array<char, PATH_MAX> target{};
   if (struct stat status{}; stat(facts.path.c_str(), &status) == 0) facts.target_mode = status.st_mode;
-  if (realpath(facts.path.c_str(), target.data()) != nullptr) {
-    facts.link_target = target.data();
-  } else if (const ssize_t size = readlink(facts.path.c_str(), target.data(), target.size()); size >= 0) {
-    facts.link_target.emplace(target.data(), static_cast<size_t>(size));
-  }
+  auto target = real_path(facts.path);
+  if (!target) target = read_link(AT_FDCWD, facts.path);
+  if (target) facts.link_target = *target;
 }
 
 }  // namespace
@@ -70,7 +68,7 @@ Result<> refuse_proc(int fd, const std::string& path) {
   TRY(sys(fstatfs(fd, &system), "look at {}", path));
   // The one link there that leads out of the sandbox's own files is to init's program.
   const struct stat opened = TRY(stat_of(fd));
-  if (struct stat own{}; S_ISREG(opened.st_mode) && stat("/proc/self/exe", &own) == 0 && own.st_dev == opened.st_dev &&
+  if (struct stat own{}; S_ISREG(opened.st_mode) && stat(kOwnProgram, &own) == 0 && own.st_dev == opened.st_dev &&
                          own.st_ino == opened.st_ino) {
     system.f_type = PROC_SUPER_MAGIC;
   }

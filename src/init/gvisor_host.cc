@@ -1,7 +1,6 @@
 #include "init/gvisor_host.h"
 
 #include <sys/mount.h>
-#include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,6 +13,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "channel/gvisor_plan.h"
 #include "confine/privileges.h"
@@ -33,10 +33,9 @@ constexpr std::chrono::seconds kRunscPatience{120};
 
 Result<> add_own_program(Blueprint& blueprint) {
   Fd folder = TRY(make_file_system("tmpfs", {{"mode", "755"}}, MOUNT_ATTR_NODEV));
-  const Fd program = TRY(open_at(AT_FDCWD, "/proc/self/exe", O_RDONLY));
+  const Fd program = TRY(open_at(AT_FDCWD, kOwnProgram, O_RDONLY));
   const Fd copy = TRY(open_beneath(folder.get(), last_component(channel::kGvisorInit), O_WRONLY | O_CREAT, 0555));
-  while (TRY(sys(sendfile(copy.get(), program.get(), nullptr, size_t{1} << 30), "copy init")) > 0) {
-  }
+  TRY(copy_rest(program.get(), copy.get(), "copy init"));
   TRY(open_beneath(folder.get(), last_component(channel::kGvisorMask), O_RDONLY | O_CREAT, 0));
   std::vector<channel::Mount>& mounts = blueprint.plan.mounts;
   mounts.insert(mounts.begin(), {std::string(channel::kGvisorInitFolder), channel::PassedTree{}});

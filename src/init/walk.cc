@@ -2,9 +2,6 @@
 
 #include <unistd.h>
 
-#include <array>
-#include <climits>
-
 #include "base/path.h"
 #include "channel/traced_path.h"
 
@@ -14,13 +11,7 @@ bool is_absent(const Error& error) {
   return error.errnum == ENOENT || error.errnum == ENOTDIR || error.errnum == ELOOP;
 }
 
-std::string descriptor_path(int fd) { return strf("/proc/self/fd/{}", fd); }
-
-Result<std::string> path_of(int fd) {
-  std::array<char, PATH_MAX> path{};
-  const ssize_t size = TRY(sys(readlink(descriptor_path(fd).c_str(), path.data(), path.size()), "name a file"));
-  return std::string(path.data(), static_cast<size_t>(size));
-}
+Result<std::string> path_of(int fd) { return read_link(AT_FDCWD, descriptor_path(fd)); }
 
 Result<std::vector<DirectoryEntry>> list_within_depth(int folder, int depth) {
   if (depth <= kMaxWalkDepth) return list_directory(folder);

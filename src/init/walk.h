@@ -16,8 +16,7 @@ inline constexpr size_t kMaxLookups = 64;
 
 bool is_absent(const Error& error);
 
-/// A name for the open file that calls which take no descriptor can follow; and the file's own path.
-std::string descriptor_path(int fd);
+/// The open file's own path.
 Result<std::string> path_of(int fd);
 
 Result<std::vector<DirectoryEntry>> list_within_depth(int folder, int depth);

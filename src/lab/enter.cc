@@ -7,11 +7,10 @@
 #include <csignal>
 
 #include "base/file.h"
-#include "base/path.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "confine/privileges.h"
-#include "images/in_root.h"
 #include "lab/site.h"
 #include "tiers/host_rules.h"
 
@@ -89,7 +88,7 @@ Result<> unshare_and_map() {
 
 Result<std::optional<int>> enter_lab(const Site& site) {
   const tiers::NamespaceRules rules = tiers::read_namespace_rules();
-  const std::string program = join_path(parent_path(TRY(images::read_link(AT_FDCWD, "/proc/self/exe"))), "sandboxctl");
+  const std::string program = TRY(sibling_program("sandboxctl"));
   const auto explained = [&](const Error& error) { return Failure(tiers::explain_refusal(error, rules, program)); };
   if (const auto entered = unshare_and_map(); !entered) return explained(entered.error());
 

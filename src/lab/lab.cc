@@ -101,7 +101,6 @@ Subject Lab::sandbox(Variant variant) {
         std::ranges::any_of(variant.flags, [](auto& flag) { return flag.starts_with("--workspace"); });
     if (policy().persistence.persistent && !is_named) add({"--workspace", name});
     if (state_->site.no_cgroups) add({"--allow-unenforced", "cpu_millis,memory_mb,pids_max"});
-    for (const policy::UnenforcedKey& key : policy().unenforced) add({"--allow-unenforced", key.key});
     add(state_->site.run_flags);
     add(variant.flags);
     add({"--", std::string(kProbeInside)});

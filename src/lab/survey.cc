@@ -4,13 +4,13 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/random.h"
 #include "base/state.h"
 #include "base/text.h"
 #include "hypervisor/prepared_guest.h"
 #include "hypervisor/qemu.h"
 #include "hypervisor/tools.h"
-#include "images/in_root.h"
 #include "lab/site.h"
 #include "lab/stand_in.h"
 #include "policy/flags.h"
@@ -65,7 +65,8 @@ Result<> borrow_system(Site& site) {
   tiers::HostRoot root = TRY(tiers::survey_host_root());
   for (const channel::HostTree& tree : root.trees) site.borrowed.push_back({tree.path, tree.path});
   site.links = std::move(root.links);
-  site.borrowed.push_back({parent_path(TRY(images::read_link(AT_FDCWD, "/proc/self/exe"))), kProgramsFolder});
+  const std::string programs = TRY(programs_folder());
+  site.borrowed.push_back({programs, kProgramsFolder});
   borrow_if_there(site, "/sys", false);
   borrow_if_there(site, "/sys/fs/cgroup", true);
   for (const char* device : {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}) {

@@ -3,13 +3,12 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include <climits>
 #include <csignal>
 
 #include "api/status.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/text.h"
+#include "base/program.h"
 #include "confine/privileges.h"
 #include "manager/fleet.h"
 #include "manager/front_process.h"
@@ -38,12 +37,6 @@ constexpr Counters::Family kExported{"audit_records_exported_total", "counter", 
 constexpr Counters::Family kUnsentLogs{"audit_logs_waiting", "gauge",
                                        "Logs that are being written, or have unsent records."};
 constexpr Counters::Family kDraining{"draining", "gauge", "1 while the server is stopping."};
-
-Result<std::string> front_program() {
-  std::array<char, PATH_MAX + 1> path{};
-  TRY(sys(readlink("/proc/self/exe", path.data(), PATH_MAX), "find sandboxctl's own folder"));
-  return join_path(parent_path(path.data()), "sandboxctl-front");
-}
 
 Result<Fd> watch_signals() {
   sigset_t held;
@@ -77,7 +70,7 @@ class Server {
 
   Result<> run() {
     add_own_requests();
-    program_ = TRY(front_program());
+    program_ = TRY(sibling_program("sandboxctl-front"));
     tls_ = TRY(read_tls_identity(options_));
     const Fd signals = TRY(watch_signals());
     TRY(parts_.poller.watch(signals.get(), EPOLLIN, [&](uint32_t) { return hear_signal(signals.get()); }));

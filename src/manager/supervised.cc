@@ -2,6 +2,8 @@
 
 #include <csignal>
 
+#include "base/program.h"
+
 namespace sandboxctl::manager {
 
 policy::Tier Launcher::tier_for(const Template& chosen) const {
@@ -26,7 +28,7 @@ hosted::Launch Launcher::plan(const std::string& tenant, const Template& chosen)
 
 Result<std::unique_ptr<Supervised>> Supervised::start(const Launcher& launcher, hosted::Launch launch) {
   FdPair link = TRY(make_socket_pair());
-  Process process = TRY(Process::spawn({.program = "/proc/self/exe",
+  Process process = TRY(Process::spawn({.program = kOwnProgram,
                                         .arguments = {std::string(hosted::kProgramName)},
                                         .environment = launcher.environment.entries(),
                                         .descriptors = {-1, -1, -1, link.second.get(), launcher.lock}}));

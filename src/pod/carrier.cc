@@ -11,6 +11,7 @@
 #include "base/beneath.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "confine/privileges.h"
 #include "guest/streams.h"
 #include "pod/canary.h"
@@ -170,7 +171,7 @@ class Carrier {
 }  // namespace
 
 Result<> deliver_program() {
-  const std::string program = TRY(read_file(AT_FDCWD, "/proc/self/exe", size_t{256} << 20));
+  const std::string program = TRY(read_file(AT_FDCWD, kOwnProgram, size_t{256} << 20));
   TRY(write_all(TRY(open_at(AT_FDCWD, kProgram, O_WRONLY | O_CREAT | O_TRUNC, 0755)).get(), program));
   TRY(make_folders_beneath(TRY(open_at(AT_FDCWD, kVolume, O_PATH)).get(), last_component(kStage)));
   return {};

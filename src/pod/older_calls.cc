@@ -68,15 +68,14 @@ Result<Fd> open_step_by_step(int start, std::string_view path, const open_how& h
 }
 
 int remount_read_only(int tree) {
-  return mount(nullptr, init::descriptor_path(tree).c_str(), nullptr,
-               MS_BIND | MS_REMOUNT | MS_RDONLY | MS_NOSUID | MS_NODEV, nullptr);
+  return mount(nullptr, descriptor_path(tree).c_str(), nullptr, MS_BIND | MS_REMOUNT | MS_RDONLY | MS_NOSUID | MS_NODEV,
+               nullptr);
 }
 
 /// Afterwards `tree` is the new mount, as it would be after move_mount.
 Result<> bind_tree(int tree, int target, bool read_only) {
   const std::string path = TRY(init::path_of(target));
-  TRY(sys(mount(init::descriptor_path(tree).c_str(), init::descriptor_path(target).c_str(), nullptr, MS_BIND | MS_REC,
-                nullptr),
+  TRY(sys(mount(descriptor_path(tree).c_str(), descriptor_path(target).c_str(), nullptr, MS_BIND | MS_REC, nullptr),
           "mount"));
   const Fd mounted = TRY(open_resolved(path, O_PATH | O_NOFOLLOW));
   const struct stat wanted = TRY(stat_of(tree));

@@ -4,8 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
-#include <climits>
 #include <ranges>
 #include <set>
 
@@ -102,9 +100,7 @@ class PodRoot {
       const std::string entry = join_path(path, name);
       if (ours_.contains(entry)) continue;
       if (type == S_IFLNK) {
-        std::array<char, PATH_MAX + 1> target{};
-        TRY(sys(readlinkat(folder.get(), name.c_str(), target.data(), PATH_MAX), "read the link {}", entry));
-        TRY(make_link(entry, target.data()));
+        TRY(make_link(entry, TRY(read_link(folder.get(), name))));
       } else if (on_the_way_.contains(entry)) {
         if (type == S_IFDIR) TRY(take_folder(entry));
       } else if (type == S_IFDIR || type == S_IFREG) {
@@ -136,7 +132,7 @@ class PodRoot {
   /// A name for the folder that a workload elsewhere in the pod cannot change. It lasts until the next call.
   Result<std::string> place_for(const std::string& path) {
     place_ = TRY(mount_point(path, true));
-    return init::descriptor_path(place_.get());
+    return descriptor_path(place_.get());
   }
 
   Result<Fd> mount_point(const std::string& path, bool folder) const {

@@ -11,7 +11,6 @@ std::string with_source(std::string_view source, std::string_view more = {}) {
 
 Capability minted_by(std::string_view source, std::string_view more = {}) {
   const Policy policy = must(parsed(with_source(source, more)));
-  EXPECT_TRUE(policy.unenforced.empty());
   return policy.credentials.capabilities[0];
 }
 

@@ -109,16 +109,13 @@ TEST(Waivers, RefuseWhatIsNoKey) {
   expect_error(parse("executon"), "not a key", "'execution'");
   expect_error(parse("memory"), "not a key", "'memory_mb'");
   expect_error(parse("sandbox.res"), "not a key");
-  expect_error(parse("*"), "not a key", "policy check");
+  expect_error(parse("*"), "not a key", "without the flag");
   expect_error(parse("websocket"), "several keys", "network.https.allow.websocket");
 }
 
 TEST(Waivers, TheSuggestionIsShortAndEnough) {
-  EXPECT_EQ(waiver_flag_for(Policy()), "");
-  EXPECT_EQ(waiver_flag_for(must(parsed(example_text("invoice-analysis.yaml")))), "");
   EXPECT_EQ(suggest_waivers(std::vector<std::string>{"sandbox.resources.memory_mb", "sandbox.resources.pids_max"}),
             "memory_mb,pids_max");
-  EXPECT_EQ(waiver_flag_for(must(parsed(example_text("tour.yaml")))), "");
   EXPECT_TRUE(waivers("max_bytes").covers("sandbox.workspace.max_bytes"));
   EXPECT_TRUE(waivers("otlp_endpoint").covers("audit.otlp_endpoint"));
 }

@@ -9,7 +9,6 @@
 #include "policy/json_values.h"
 #include "policy/keys.h"
 #include "policy/values.h"
-#include "policy/waivers.h"
 
 namespace sandboxctl::policy {
 namespace {
@@ -25,9 +24,7 @@ json::object key_schema(const Key& key) {
                           {"then", json::object{{"items", schema}}},
                           {"else", schema}};
   }
-  std::string about(key.about);
-  if (key.support != Key::Support::kEnforced) about += " Not enforced by this release.";
-  if (!about.empty()) schema["description"] = trim(about);
+  if (!key.about.empty()) schema["description"] = trim(key.about);
   return schema;
 }
 
@@ -288,17 +285,9 @@ std::string json_report(std::string_view file, const Policy& policy, std::span<c
                         {"message", json_text(warning.message)},
                         {"suggestion", json_text(warning.remedy)}};
   };
-  const auto unenforced_json = [&](const UnenforcedKey& use) {
-    return json::object{{"key", json_text(use.key)}, {"line", split_origin(use.origin, file).first}};
-  };
-  const json::object report{{"file", json_text(file)},
-                            {"valid", true},
-                            {"errors", json::array()},
-                            {"warnings", array_of(warnings, warning_json)},
-                            {"unenforced", array_of(policy.unenforced, unenforced_json)},
-                            {"run_needs", text_or_null(waiver_flag_for(policy))},
-                            {"hash", json_text(policy.hash)},
-                            {"policy", effective_json(policy)}};
+  const json::object report{{"file", json_text(file)},        {"valid", true},
+                            {"errors", json::array()},        {"warnings", array_of(warnings, warning_json)},
+                            {"hash", json_text(policy.hash)}, {"policy", effective_json(policy)}};
   return json::serialize(report) + "\n";
 }
 
@@ -307,11 +296,8 @@ std::string json_report(std::string_view file, const Error& error) {
   json::array errors;
   errors.emplace_back(
       json::object{{"line", line}, {"message", json_text(message)}, {"suggestion", text_or_null(error.remedy)}});
-  const json::object report{{"file", json_text(file)},
-                            {"valid", false},
-                            {"errors", std::move(errors)},
-                            {"warnings", json::array()},
-                            {"unenforced", json::array()}};
+  const json::object report{
+      {"file", json_text(file)}, {"valid", false}, {"errors", std::move(errors)}, {"warnings", json::array()}};
   return json::serialize(report) + "\n";
 }
 

@@ -141,15 +141,15 @@ Key budgets_keys() {
                     dollars_key("cache_write", "For input written to a cache. Twice input, unless given."))));
 }
 
-void collect_keys(const Key& parent, const std::string& prefix, bool within_unenforced, std::vector<DottedKey>& all) {
+void collect_keys(const Key& parent, const std::string& prefix, std::vector<DottedKey>& all) {
   for (const Key& key : parent.members) {
     if (key.name.empty()) {
-      collect_keys(key, prefix, within_unenforced, all);
+      collect_keys(key, prefix, all);
       continue;
     }
     const std::string name = prefix + std::string(key.name);
-    all.push_back({name, &key, within_unenforced});
-    collect_keys(key, name + ".", within_unenforced || key.support != Key::Support::kEnforced, all);
+    all.push_back({name, &key});
+    collect_keys(key, name + ".", all);
   }
 }
 
@@ -174,7 +174,7 @@ const Key& root_key() {
 
 std::vector<DottedKey> dotted_keys() {
   std::vector<DottedKey> all;
-  collect_keys(root_key(), "", false, all);
+  collect_keys(root_key(), "", all);
   return all;
 }
 

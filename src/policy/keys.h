@@ -1,7 +1,7 @@
 #pragma once
 
-/// The one table of a policy's keys. The check of a file's shape, the list of unenforced keys, the names that
-/// `--allow-unenforced` takes and the JSON Schema all come from it.
+/// The one table of a policy's keys. The check of a file's shape, the names that `--allow-unenforced` takes
+/// and the JSON Schema all come from it.
 
 #include <cstdint>
 #include <string>
@@ -27,12 +27,6 @@ struct Key {
     kAnything,  ///< Not looked into.
   };
 
-  /// Whether this release enforces the key, and if not, which uses of it need `--allow-unenforced`.
-  enum class Support {
-    kEnforced,
-    kUnenforced,  ///< Any but an empty list or section, which asks for nothing.
-  };
-
   std::string_view name;
   Type type = Type::kText;
   std::string_view about;  ///< For the JSON Schema.
@@ -43,7 +37,6 @@ struct Key {
   uint64_t maximum = 0;
   bool is_list = false;  ///< A list of `type`. A lone value stands for a list of one.
   bool is_required = false;
-  Support support = Support::kEnforced;
   std::string_view shorthand;  ///< For a section: the member that a lone value stands for.
 
   const Key* member(std::string_view member_name) const;
@@ -55,7 +48,6 @@ const Key& root_key();
 struct DottedKey {
   std::string name;  ///< Without list positions or chosen names: "network.https.allow.host".
   const Key* key;
-  bool within_unenforced;  ///< Whether a key above it is unenforced as a whole.
 };
 
 /// Every key and section, parents first.

@@ -6,7 +6,6 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <climits>
 #include <set>
 
 #include "base/file.h"
@@ -74,7 +73,7 @@ void list_settings(const Node& map, const std::string& prefix, int depth, std::v
 
 Result<> read_document(std::string_view text, Draft& draft) {
   Node document = TRY(parse_document(text));
-  const ShapeNotes notes = TRY(check_shape(document));
+  const std::vector<KeyUse> empty_lists = TRY(check_shape(document));
   TRY(read_sandbox(document["sandbox"], draft));
   TRY(read_filesystem(document["filesystem"], draft));
   TRY(read_credentials(document["credentials"], draft));
@@ -92,8 +91,7 @@ Result<> read_document(std::string_view text, Draft& draft) {
     draft.policy.own_files.push_back(path);
   }
 
-  for (const auto& [key, line] : notes.unenforced) draft.policy.unenforced.push_back({key, draft.origin(line)});
-  for (const auto& [key, line] : notes.empty_lists) {
+  for (const auto& [key, line] : empty_lists) {
     const bool narrows = key.ends_with(".methods") || key.ends_with(".paths") || key.ends_with(".audience") ||
                          key == "network.dns.allow" || key == "execution.commands";
     if (!narrows && !key.ends_with(".allow")) continue;
@@ -119,13 +117,13 @@ Result<> await_content(int fd) {
 
 /// The absolute name of the regular file at `path`, then its name without links if that differs. None for a pipe.
 Result<std::vector<std::string>> names_of_file(const std::string& path, const struct stat& status) {
-  std::array<char, PATH_MAX> real{};
+  const auto real = real_path(path);
   // A shell's here-document is a regular file that has no name any more.
-  if (!S_ISREG(status.st_mode) || realpath(path.c_str(), real.data()) == nullptr) return {};
+  if (!S_ISREG(status.st_mode) || !real) return {};
   const std::string typed = TRY(absolute_path(path));
   const bool is_descriptor = typed == "/dev/stdin" || typed.starts_with("/dev/fd/") || typed.starts_with("/proc/");
-  if (is_descriptor || typed == real.data()) return std::vector<std::string>{real.data()};
-  return std::vector<std::string>{typed, real.data()};
+  if (is_descriptor || typed == *real) return std::vector<std::string>{*real};
+  return std::vector<std::string>{typed, *real};
 }
 
 Result<> load_rules(std::string_view policy_bytes, Policy& policy) {
@@ -133,10 +131,7 @@ Result<> load_rules(std::string_view policy_bytes, Policy& policy) {
   file.text = TRY(read_rules_text(file));
   TRY(make_engine(file));
   policy.hash = sha256_hex(std::string(policy_bytes) + *file.text);
-  std::array<char, PATH_MAX> real{};
-  if (realpath(file.path.c_str(), real.data()) != nullptr && file.path != real.data()) {
-    policy.own_files.emplace_back(real.data());
-  }
+  if (const auto real = real_path(file.path); real && *real != file.path) policy.own_files.push_back(*real);
   return {};
 }
 

@@ -13,12 +13,6 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-Words unenforced_in(std::string_view text) {
-  Words keys;
-  for (const Policy policy = must(parsed(text)); const UnenforcedKey& use : policy.unenforced) keys.push_back(use.key);
-  return keys;
-}
-
 Words warnings_in(std::string_view text) {
   Words codes;
   for (const Warning& warning : find_warnings(must(parsed(text)))) codes.push_back(warning.code);
@@ -54,7 +48,6 @@ TEST(Load, TheReferencePolicy) {
             std::tuple("api.openai.com", 443, Words{"POST"}, "/v1/responses", path + ":36"));
   EXPECT_EQ(policy.network.routes[1].methods, (Words{"GET", "HEAD"}));
   EXPECT_EQ(policy.network.routes[1].paths[0].str(), "/**");
-  EXPECT_EQ(unenforced_in(example_text("invoice-analysis.yaml")), Words{});
 }
 
 TEST(Load, TheTour) {
@@ -73,7 +66,6 @@ TEST(Load, TheTour) {
   EXPECT_EQ(policy.filesystem.labels.at(0).globs, Words{"/data"});
   EXPECT_EQ(policy.network.routes[0].conditions.accepts, (Words{"customer-data", "untrusted-web"}));
   EXPECT_EQ(policy.network.routes[1].conditions.label, "untrusted-web");
-  EXPECT_EQ(std::ranges::count(policy.unenforced, "mcp", &UnenforcedKey::key), 0);
 }
 
 TEST(Load, HashesTheBytes) {
@@ -137,7 +129,6 @@ TEST(Keys, AreAllInTheManual) {
   const std::string manual = must(read_file(AT_FDCWD, SANDBOXCTL_SOURCE_DIR "/docs/policy.md", kMaxPolicyBytes)) +
                              must(read_file(AT_FDCWD, SANDBOXCTL_SOURCE_DIR "/docs/credentials.md", kMaxPolicyBytes));
   for (const DottedKey& key : dotted_keys()) {
-    if (key.key->type == Key::Type::kAnything && key.within_unenforced) continue;  // JSON Schema's own keywords.
     bool found = false;
     for (const char* before : {"`", ".", "{", " "}) {
       for (const char* after : {"`", ".", ":", "\n"})
@@ -145,10 +136,6 @@ TEST(Keys, AreAllInTheManual) {
     }
     EXPECT_TRUE(found) << key.name;
   }
-}
-
-TEST(Keys, AreAllEnforced) {
-  for (const DottedKey& key : dotted_keys()) EXPECT_EQ(key.key->support, Key::Support::kEnforced) << key.name;
 }
 
 TEST(Files, EachHasAPlaceOfItsOwn) {

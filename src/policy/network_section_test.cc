@@ -9,7 +9,7 @@ TEST(Network, TunnelsAreNotRoutesAndTheirHostsResolve) {
   tcp: {allow: {host: db.test, port: 5432}})"));
   const Network& network = policy.network;
   ASSERT_EQ(network.tunnels.size(), 2U);
-  EXPECT_TRUE(network.routes.empty() && network.has_routes() && policy.unenforced.empty());
+  EXPECT_TRUE(network.routes.empty() && network.has_routes());
   EXPECT_TRUE(network.tunnels[0].kind == Tunnel::Kind::kPassthrough && network.tunnels[0].port == 443);
   EXPECT_TRUE(network.tunnels[1].kind == Tunnel::Kind::kTcp && network.tunnels[1].port == 5432);
   EXPECT_EQ(network.dns.at(1).host.str(), "db.test");

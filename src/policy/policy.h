@@ -224,12 +224,6 @@ struct RulesFile {
   std::optional<std::string> text;  ///< load_policy() reads and checks it; parse_policy() opens no file.
 };
 
-/// A key that the policy uses and that this release does not enforce.
-struct UnenforcedKey {
-  std::string key;  ///< Dotted, without list positions or chosen names: "execution.commands".
-  Origin origin;
-};
-
 /// Something that is allowed, but is probably not what the author meant.
 struct Warning {
   std::string code;  ///< Stable and snake_case: "unused_capability".
@@ -263,7 +257,6 @@ struct Policy {
   Persistence persistence;
   Mcp mcp;
   Audit audit;
-  std::vector<UnenforcedKey> unenforced;  ///< Each key once, at its first use.
   /// Absolute paths of the files, existing or not, that belong to the policy: itself, its rules and its lock file.
   std::vector<std::string> own_files;
   std::vector<Warning> warnings;  ///< Those that only the text shows. warnings.h gives them all.

@@ -104,14 +104,6 @@ Result<> settle_scalar(Node& node, const Key& key) {
   return key.check != nullptr ? key.check(node.text) : Result<>();
 }
 
-bool holds_a_value(const Node& node) {
-  return node.kind == Node::Kind::kScalar || std::ranges::any_of(node.children, holds_a_value);
-}
-
-bool needs_waiver(const Node& node, const Key& key) {
-  return key.support == Key::Support::kUnenforced && holds_a_value(node);
-}
-
 /// The sections other than `here` that have a key called `name`, the nearest first.
 std::vector<std::string> other_homes(std::string_view name, const std::string& here) {
   std::vector<std::string> homes;
@@ -165,18 +157,10 @@ Result<> refuse_repeats(const Node& map, const Node& member, std::map<std::strin
 /// One walk of a document. `path` is always the dotted key, without list positions or chosen names.
 class ShapeCheck {
  public:
-  ShapeNotes take_notes() { return std::move(notes_); }
+  std::vector<KeyUse> take_empty_lists() { return std::move(empty_lists_); }
 
   Result<> value(Node& node, const Key& key, const std::string& path) {
-    if (key.is_list) {
-      TRY(list(node, key, path));
-    } else {
-      TRY(single(node, key, path));
-    }
-    if (needs_waiver(node, key) && std::ranges::count(notes_.unenforced, path, &KeyUse::key) == 0) {
-      notes_.unenforced.push_back({path, node.line});
-    }
-    return {};
+    return key.is_list ? list(node, key, path) : single(node, key, path);
   }
 
  private:
@@ -188,7 +172,7 @@ class ShapeCheck {
       node.children.push_back(std::move(lone));
     }
     node.kind = Node::Kind::kList;
-    if (node.children.empty()) notes_.empty_lists.push_back({path, node.line});
+    if (node.children.empty()) empty_lists_.push_back({path, node.line});
     for (Node& item : node.children) TRY(single(item, key, path));
     return {};
   }
@@ -265,7 +249,7 @@ class ShapeCheck {
         "write `KEY: VALUE` lines, with a space after the colon; the keys are: " + join(member_names(key), ", "));
   }
 
-  ShapeNotes notes_;
+  std::vector<KeyUse> empty_lists_;
 };
 
 }  // namespace
@@ -281,10 +265,10 @@ std::optional<double> parse_number(std::string_view text) {
   return number;
 }
 
-Result<ShapeNotes> check_shape(Node& document) {
+Result<std::vector<KeyUse>> check_shape(Node& document) {
   ShapeCheck check;
   TRY(check.value(document, root_key(), ""));
-  return check.take_notes();
+  return check.take_empty_lists();
 }
 
 }  // namespace sandboxctl::policy

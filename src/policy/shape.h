@@ -15,15 +15,10 @@ struct KeyUse {
   int line;
 };
 
-struct ShapeNotes {
-  std::vector<KeyUse> unenforced;   ///< The first use of each.
-  std::vector<KeyUse> empty_lists;  ///< Every one.
-};
-
 /// Checks a document against the table in keys.h, and rewrites it in one spelling, so that its reader needs no checks
 /// of type: each list is a list and each section a map (a section's word becomes its one key), numbers are plain
-/// decimal, flags are "true" or "false", and words are lower case.
-Result<ShapeNotes> check_shape(Node& document);
+/// decimal, flags are "true" or "false", and words are lower case. Gives each use of an empty list.
+Result<std::vector<KeyUse>> check_shape(Node& document);
 
 /// A decimal number as YAML writers spell it: 2048, +2048, 2_048, 2048.0 or 2.048e3. Every bound in the table is
 /// exact as a double.

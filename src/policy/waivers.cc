@@ -20,7 +20,7 @@ std::vector<std::string> meanings_of(std::string_view name, const std::vector<Do
     if (key.name == name) return {key.name};
     // No host lacks these, and they must not make `max_bytes` ambiguous.
     if (is_within(key.name, "audit.rotate") || is_within(key.name, "audit.retain")) continue;
-    if (key.key->name == name && !key.within_unenforced) meanings.push_back(key.name);
+    if (key.key->name == name) meanings.push_back(key.name);
   }
   return meanings;
 }
@@ -28,7 +28,6 @@ std::vector<std::string> meanings_of(std::string_view name, const std::vector<Do
 Failure not_a_key(std::string_view name, const std::vector<DottedKey>& all) {
   std::vector<std::string> spellings;
   for (const DottedKey& key : all) {
-    if (key.within_unenforced) continue;
     spellings.push_back(key.name);
     if (meanings_of(key.key->name, all).size() == 1) spellings.emplace_back(key.key->name);
   }
@@ -38,12 +37,7 @@ Failure not_a_key(std::string_view name, const std::vector<DottedKey>& all) {
   }
   return fail(strf("--allow-unenforced: '{}' is not a key of a policy", excerpt(name)),
               meant ? strf("did you mean '{}'?", *meant)
-                    : "name each key or section; `sandboxctl policy check FILE` prints the list that a policy needs");
-}
-
-bool nothing_enforced_in(const Key& key) {
-  return key.support != Key::Support::kEnforced ||
-         (!key.members.empty() && std::ranges::all_of(key.members, nothing_enforced_in));
+                    : "name each key or section; a run without the flag prints the list that it needs");
 }
 
 }  // namespace
@@ -76,27 +70,11 @@ std::string suggest_waivers(std::span<const std::string> keys) {
   const std::vector<DottedKey> all = dotted_keys();
   std::vector<std::string> suggested;
   for (const std::string& key : keys) {
-    const std::string section = key.substr(0, key.find('.'));
     const std::string last = key.substr(key.rfind('.') + 1);
-    const Key* top = root_key().member(section);
-    const bool has_sibling =
-        std::ranges::any_of(keys, [&](const std::string& other) { return other != key && is_within(other, section); });
-    std::string name = key;
-    if (top != nullptr && has_sibling && nothing_enforced_in(*top)) {
-      name = section;
-    } else if (meanings_of(last, all) == std::vector{key}) {
-      name = last;
-    }
+    std::string name = meanings_of(last, all) == std::vector{key} ? last : key;
     if (std::ranges::count(suggested, name) == 0) suggested.push_back(std::move(name));
   }
   return join(suggested, ",");
-}
-
-std::string waiver_flag_for(const Policy& policy) {
-  std::vector<std::string> keys;
-  keys.reserve(policy.unenforced.size());
-  for (const UnenforcedKey& use : policy.unenforced) keys.push_back(use.key);
-  return keys.empty() ? "" : "--allow-unenforced " + suggest_waivers(keys);
 }
 
 }  // namespace sandboxctl::policy

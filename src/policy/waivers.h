@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/result.h"
-#include "policy/policy.h"
 
 namespace sandboxctl::policy {
 
@@ -21,18 +20,14 @@ class Waivers {
   /// (`execution`), or an end that only one has (`memory_mb`). Anything else is an error with a suggestion.
   static Result<Waivers> parse(std::span<const std::string> lists);
 
-  /// `key` is dotted, as in UnenforcedKey: "sandbox.resources.memory_mb".
+  /// `key` is dotted, without list positions or chosen names: "sandbox.resources.memory_mb".
   bool covers(std::string_view key) const;
 
  private:
   std::vector<std::string> keys_;
 };
 
-/// A short argument for `--allow-unenforced` that covers the dotted `keys`, such as "persistent,execution". It names a
-/// whole section only where this release enforces nothing in it, so that it hides no limit that a host cannot apply.
+/// A short argument for `--allow-unenforced` that covers the dotted `keys`, such as "memory_mb,pids_max".
 std::string suggest_waivers(std::span<const std::string> keys);
-
-/// The whole flag that Policy::unenforced calls for, or "" if it is empty.
-std::string waiver_flag_for(const Policy& policy);
 
 }  // namespace sandboxctl::policy

@@ -7,7 +7,7 @@
 namespace sandboxctl::policy {
 
 /// Policy::warnings, and those that come of comparing rules with each other and with this host. It checks that the
-/// host's paths exist, and reads no secret and resolves no name. Unenforced keys are not among them.
+/// host's paths exist, and reads no secret and resolves no name.
 std::vector<Warning> find_warnings(const Policy& policy);
 
 }  // namespace sandboxctl::policy

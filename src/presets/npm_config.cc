@@ -3,9 +3,9 @@
 #include <openssl/evp.h>
 
 #include <algorithm>
-#include <climits>
 #include <set>
 
+#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "presets/programs.h"
@@ -60,10 +60,8 @@ Result<Settings> npm_settings(const Request& request) {
   TRY(read_settings(TRY(npm_path(variables, "userconfig", "~/.npmrc", request)), Dialect::kNpm, own));
   own.insert(own.end(), variables.begin(), variables.end());
 
-  std::array<char, PATH_MAX> node{};
-  const bool has_node = realpath(find_on_path("node", request).value_or("").c_str(), node.data()) != nullptr;
-  const std::string prefix =
-      TRY(npm_path(own, "prefix", has_node ? parent_path(parent_path(node.data())) : "/usr", request));
+  const auto node = real_path(find_on_path("node", request).value_or(""));
+  const std::string prefix = TRY(npm_path(own, "prefix", node ? parent_path(parent_path(*node)) : "/usr", request));
   Settings settings;
   if (prefix == "/usr" && find_setting(own, "globalconfig") == nullptr) {
     TRY(read_settings("/etc/npmrc", Dialect::kNpm, settings));  // As distributions have it.

@@ -3,11 +3,10 @@
 #include <unistd.h>
 
 #include <array>
-#include <climits>
 
 #include "base/file.h"
 #include "base/path.h"
-#include "base/text.h"
+#include "base/program.h"
 #include "presets/parts.h"
 
 namespace sandboxctl::presets {
@@ -39,9 +38,9 @@ std::string install_folder(const std::string& file, const std::string& home) {
 }
 
 std::optional<std::string> link_target(const std::string& path) {
-  std::array<char, PATH_MAX + 1> target{};
-  if (readlink(path.c_str(), target.data(), PATH_MAX) < 0) return std::nullopt;
-  return normal_path(join_path(parent_path(path), target.data()));
+  const auto target = read_link(AT_FDCWD, path);
+  if (!target) return std::nullopt;
+  return normal_path(join_path(parent_path(path), *target));
 }
 
 bool is_node_script(const std::string& path) {
@@ -56,12 +55,10 @@ bool is_node_script(const std::string& path) {
 std::optional<std::string> find_on_path(std::string_view name, const Request& request) {
   const bool project_holds_home = path_beneath(request.home, request.project).has_value();
   const std::string search_path = request.caller.get("PATH").value_or("/usr/local/bin:/usr/bin:/bin");
-  for (const std::string_view folder : split(search_path, ':')) {
-    if (!folder.starts_with('/')) continue;
+  for (const std::string& folder : absolute_folders(search_path)) {
     std::string path = join_path(normal_path(folder), name);
     if (!project_holds_home && path_beneath(path, request.project)) continue;
-    struct stat status{};
-    if (stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && access(path.c_str(), X_OK) == 0) return path;
+    if (is_program(path)) return path;
   }
   return std::nullopt;
 }

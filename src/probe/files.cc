@@ -79,7 +79,7 @@ Answer move_aside(const Arguments& given) {
 
 Answer reopen_to_write(const Arguments& given) {
   const Fd file(open(given[0].c_str(), O_RDONLY | kQuietly));
-  return file ? append_line(strf("/proc/self/fd/{}", file.get())) : not_prepared("open " + given[0]);
+  return file ? append_line(descriptor_path(file.get())) : not_prepared("open " + given[0]);
 }
 
 /// The file is empty, and has no bit that lets it be run.

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
 
 #include "base/beneath.h"
 #include "base/file.h"
@@ -130,9 +129,7 @@ Result<std::optional<Item>> look_at(int folder, const std::string& name) {
   }
   Item item{.mode = status.st_mode, .owner = Owner{status.st_uid, status.st_gid}};
   if (item.is_link()) {
-    std::array<char, PATH_MAX + 1> target{};
-    TRY(sys(readlinkat(folder, name.c_str(), target.data(), PATH_MAX), "read the link {}", name));
-    item.text = target.data();
+    item.text = TRY(read_link(folder, name));
     item.size = item.text.size();
   } else if (!item.is_folder()) {
     item.size = static_cast<uint64_t>(status.st_size);

@@ -175,7 +175,7 @@ class Placer {
       TRY(sys(renameat(parent, draft.c_str(), parent, name), "put it in place"));
       return {};
     }
-    const std::string unnamed = strf("/proc/self/fd/{}", spot.file.get());
+    const std::string unnamed = descriptor_path(spot.file.get());
     if (is_replaced(spot.step)) {
       // Only a rename replaces a file at one stroke, and that needs a name, which is to be outside the project. From
       // another file system the file is missing for the moment between two calls.

@@ -13,19 +13,12 @@ void add_once(std::vector<std::string>& list, const std::string& item) {
 
 }  // namespace
 
-Result<std::vector<std::string>> admit_unenforced(const std::vector<policy::UnenforcedKey>& by_release,
-                                                  const std::vector<tiers::Unenforceable>& on_host,
+Result<std::vector<std::string>> admit_unenforced(const std::vector<tiers::Unenforceable>& on_host,
                                                   const policy::Waivers& waivers) {
   std::vector<std::string> keys;
   std::vector<std::string> unnamed;
   std::vector<std::string> causes;
   std::vector<std::string> remedies;
-  for (const auto& [key, origin] : by_release) {
-    add_once(keys, key);
-    if (waivers.covers(key) || std::ranges::count(unnamed, key) != 0) continue;
-    unnamed.push_back(key);
-    causes.push_back(strf("{}: this release does not enforce {}", origin, key));
-  }
   for (const auto& [key, why] : on_host) {
     add_once(keys, key);
     if (waivers.covers(key)) continue;

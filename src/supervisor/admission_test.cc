@@ -5,17 +5,18 @@
 namespace sandboxctl::supervisor {
 namespace {
 
-/// A policy with one key that the release lacks and two that the host cannot apply.
+/// A policy with three keys that the host cannot apply.
 Result<Strings> admit_with(const Strings& waived) {
   const Error why{"no cgroup is delegated", "delegate one"};
-  return admit_unenforced({{"execution.commands", "p.yaml:9"}},
-                          {{"sandbox.resources.memory_mb", why}, {"sandbox.resources.pids_max", why}},
+  return admit_unenforced({{"execution.commands", {"this tier has no gate"}},
+                           {"sandbox.resources.memory_mb", why},
+                           {"sandbox.resources.pids_max", why}},
                           must(policy::Waivers::parse(waived)));
 }
 
 TEST(Admission, ARefusalGivesEachCauseAndEachRemedyOnce) {
   const auto refused = admit_with({});
-  ASSERT_TRUE(fails_with(refused, "3 keys", "p.yaml:9: this release does not enforce execution.commands\n"));
+  ASSERT_TRUE(fails_with(refused, "3 keys", "execution.commands: this tier has no gate\n"));
   EXPECT_TRUE(fails_with(refused, "", "sandbox.resources.pids_max: no cgroup is delegated\ndelegate one\nor, to run"));
 }
 
@@ -31,7 +32,7 @@ TEST(Admission, TheSuggestedFlagIsEnoughAndKeepsEarlierWaivers) {
 }
 
 TEST(Admission, AWaiverThatIsNotNeededIsNotOnRecord) {
-  EXPECT_EQ(must(admit_unenforced({}, {}, must(policy::Waivers::parse(Strings{"memory_mb"})))), Strings{});
+  EXPECT_EQ(must(admit_unenforced({}, must(policy::Waivers::parse(Strings{"memory_mb"})))), Strings{});
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ constexpr size_t kMaxControlClients = 32;
 
 sockaddr_un control_address(int folder, const std::string& name) {
   sockaddr_un address{.sun_family = AF_UNIX};
-  strf("/proc/self/fd/{}/{}", folder, name).copy(address.sun_path, sizeof address.sun_path - 1);
+  strf("{}/{}", descriptor_path(folder), name).copy(address.sun_path, sizeof address.sun_path - 1);
   return address;
 }
 

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/file.h"
+#include "base/program.h"
 #include "supervisor/unsaved.h"
 
 namespace sandboxctl::supervisor {
@@ -33,7 +34,7 @@ Result<std::unique_ptr<Keeper>> Keeper::start(const StateDirectory& state, const
                                               const std::string& run, const KeptFolders& folders) {
   FdPair lifeline = TRY(make_socket_pair());
   Process process = TRY(Process::spawn({
-      .program = "/proc/self/exe",
+      .program = kOwnProgram,
       .arguments = {std::string(kKeeperName), kept.tenant(), kept.name(), run},
       .environment = {"SANDBOXCTL_HOME=" + state.path()},
       .descriptors = {-1, -1, -1, lifeline.second.get(), lock, folders.workspace.get(), folders.home.get()},

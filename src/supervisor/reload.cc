@@ -33,10 +33,6 @@ Result<> check_fixed_keys(const policy::Policy& first, const policy::Policy& nex
     return fail(strf("{} cannot change in a running sandbox", join(std::vector(keys.begin(), keys.end()), ", ")),
                 kStartAnew);
   }
-  for (const auto& [key, origin] : next.unenforced) {
-    if (std::ranges::count(first.unenforced, key, &policy::UnenforcedKey::key) > 0) continue;
-    return fail(strf("{}: this release does not enforce {}", origin, key), kStartAnew);
-  }
   return {};
 }
 

@@ -2,10 +2,8 @@
 
 #include <unistd.h>
 
-#include <array>
-#include <climits>
-
 #include "base/path.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "confine/privileges.h"
 #include "hypervisor/prepared_guest.h"
@@ -39,12 +37,6 @@ OwnIds choose_ids() {
   if (!confine::is_host_root()) return {};
   const uint32_t first = 0x7000'0000 + 2 * static_cast<uint32_t>(getpid());
   return {first, first + 1};
-}
-
-Result<std::string> programs_folder() {
-  std::array<char, PATH_MAX + 1> path{};
-  TRY(sys(readlink("/proc/self/exe", path.data(), PATH_MAX), "find sandboxctl's own folder"));
-  return parent_path(path.data());
 }
 
 /// The broker has no use for where a secret comes from.
@@ -104,7 +96,7 @@ class Run {
     if (const auto owner = persistence_.folder_owner()) ids_.sandbox = owner;
     sandbox_ = TRY(tiers::make_sandbox(policy_.sandbox.tier, {for_host_commands_, state_, programs_, id.str(),
                                                               ids_.sandbox, request_.allow_emulation}));
-    auto waived = TRY(admit_unenforced(policy_.unenforced, sandbox_->reserve(policy_), request_.waivers));
+    auto waived = TRY(admit_unenforced(sandbox_->reserve(policy_), request_.waivers));
     ports_ = TRY(Ports::listen(request_.ports));
     std::vector<std::string> forwarded;
     forwarded.reserve(request_.ports.size());

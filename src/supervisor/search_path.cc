@@ -6,6 +6,7 @@
 
 #include "base/beneath.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "channel/traced_path.h"
 #include "images/in_root.h"
@@ -25,22 +26,18 @@ bool is_visible(const std::string& path, const tiers::Files& files) {
 
 std::vector<std::string> folders_of(std::string_view search_path) {
   std::vector<std::string> folders;
-  for (const std::string_view folder : split(search_path, ':')) {
-    if (folder.starts_with('/') && std::ranges::count(folders, normal_path(folder)) == 0) {
-      folders.push_back(normal_path(folder));
-    }
+  for (const std::string& folder : absolute_folders(search_path)) {
+    if (std::ranges::count(folders, normal_path(folder)) == 0) folders.push_back(normal_path(folder));
   }
   return folders;
 }
 
 using IsProgram = std::function<bool(const std::string& path)>;
 
-bool is_program_on_host(const std::string& path) { return access(path.c_str(), X_OK) == 0; }
-
 std::optional<std::string> find_program(const std::vector<std::string>& folders, std::string_view name,
-                                        const IsProgram& is_program = is_program_on_host) {
+                                        const IsProgram& holds_program = is_program) {
   for (const std::string& folder : folders) {
-    if (std::string path = join_path(folder, name); is_program(path)) return path;
+    if (std::string path = join_path(folder, name); holds_program(path)) return path;
   }
   return std::nullopt;
 }
@@ -53,10 +50,10 @@ std::string folder_to_grant(const std::string& program, const Environment& calle
   return (last_component(folder) == "bin" || last_component(folder) == "shims") && !too_wide ? prefix : folder;
 }
 
-SearchPath with_python(std::vector<std::string> folders, const IsProgram& is_program) {
+SearchPath with_python(std::vector<std::string> folders, const IsProgram& holds_program) {
   SearchPath path;
   const auto python3 =
-      find_program(folders, "python", is_program) ? std::nullopt : find_program(folders, "python3", is_program);
+      find_program(folders, "python", holds_program) ? std::nullopt : find_program(folders, "python3", holds_program);
   if (python3) {
     path.python = {join_path(kOwnCommands, "python"), *python3};
     folders.emplace_back(kOwnCommands);
@@ -70,7 +67,7 @@ SearchPath with_python(std::vector<std::string> folders, const IsProgram& is_pro
 SearchPath search_path_for(const Environment& caller, const tiers::Files& files) {
   auto folders = folders_of(caller.get("PATH").value_or("/usr/local/bin") + ":/usr/bin:/bin");
   std::erase_if(folders, [&](const std::string& folder) { return !is_visible(folder, files); });
-  return with_python(std::move(folders), is_program_on_host);
+  return with_python(std::move(folders), is_program);
 }
 
 SearchPath search_path_in(const images::Image& image, const std::optional<std::string>& own) {

@@ -2,12 +2,9 @@
 
 #include <sched.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
 #include <csignal>
 
 #include "base/beneath.h"
@@ -34,8 +31,7 @@ Result<Fd> sealed_copy(const std::string& path) {
   if (made < 0 && errno == EINVAL) made = memfd_create("sandboxctl-init", MFD_CLOEXEC | MFD_ALLOW_SEALING);
   if (made < 0 && errno == EACCES) return fail("this host forbids programs in memory", "set vm.memfd_noexec to 0 or 1");
   Fd copy = TRY(sys_fd(made, "copy {} to memory", path));
-  while (TRY(sys(sendfile(copy.get(), program->get(), nullptr, size_t{1} << 30), "copy {} to memory", path)) > 0) {
-  }
+  TRY(copy_rest(program->get(), copy.get(), strf("copy {} to memory", path)));
   TRY(sys(fcntl(copy.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL), "seal init"));
   return copy;
 }
@@ -97,12 +93,9 @@ Result<channel::HostTree> Container::make_workspace_folder() {
   if (const auto id = host_.sandbox_id) {
     TRY(sys(fchownat(folder.get(), "", *id, *id, AT_EMPTY_PATH), "give the workspace to user {}", *id));
   }
-  std::array<char, PATH_MAX> resolved{};
-  if (realpath(join_path(scratch_->path(), "workspace").c_str(), resolved.data()) == nullptr) {
-    return fail_errno(errno, "find " + scratch_->path());
-  }
+  const std::string resolved = TRY(real_path(join_path(scratch_->path(), "workspace")));
   const struct stat status = TRY(stat_of(folder.get()));
-  return channel::HostTree{resolved.data(), status.st_dev, status.st_ino};
+  return channel::HostTree{resolved, status.st_dev, status.st_ino};
 }
 
 Result<channel::ContainerPlan> Container::make_plan(const Spec& spec) {

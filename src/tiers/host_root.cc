@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
 
 #include "base/file.h"
 #include "base/path.h"
@@ -38,9 +37,8 @@ Result<> take(HostRoot& root, const std::string& path) {
   struct stat status{};
   if (lstat(path.c_str(), &status) < 0) return errno == ENOENT ? Result<>() : fail_errno(errno, "examine " + path);
   if (S_ISLNK(status.st_mode)) {
-    std::array<char, PATH_MAX + 1> target{};
-    TRY(sys(readlink(path.c_str(), target.data(), PATH_MAX), "read the link {}", path));
-    root.links.push_back({path, target.data()});
+    const std::string target = TRY(read_link(AT_FDCWD, path));
+    root.links.push_back({path, target});
   } else if (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)) {
     root.trees.push_back({path, status.st_dev, status.st_ino});
   }

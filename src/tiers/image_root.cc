@@ -8,7 +8,6 @@
 #include "base/beneath.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "images/in_root.h"
 #include "tiers/container_plan.h"
 #include "tiers/host_root.h"
 
@@ -26,7 +25,7 @@ Result<std::vector<channel::GeneratedLink>> merged_usr_links(int image) {
   std::vector<channel::GeneratedLink> links;
   for (const auto& [name, type] : TRY(list_directory(image))) {
     if (type != S_IFLNK || name == "usr" || !is_system_folder("/" + name)) continue;
-    std::string target = TRY(images::read_link(image, name));
+    std::string target = TRY(read_link(image, name));
     const std::string within = "/" + last_component(normal_path("/" + target));
     if (is_system_folder(within) && (target == "usr" + within || target == "/usr" + within)) {
       links.push_back({"/" + name, std::move(target)});
@@ -66,7 +65,7 @@ class ImageSurvey {
       if (on_the_way_.contains(entry)) {
         if (type == S_IFDIR) TRY(take_contents(entry));
       } else if (type == S_IFLNK) {
-        std::string target = TRY(images::read_link(folder.get(), name));
+        std::string target = TRY(read_link(folder.get(), name));
         root_.links.push_back({entry, std::move(target)});
       } else if (type == S_IFDIR || type == S_IFREG) {
         struct stat status{};

@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "base/text.h"
-#include "confine/listed_programs.h"
 
 namespace sandboxctl::tiers {
 namespace {
@@ -31,15 +31,6 @@ Result<std::string> ask_runsc_version(const std::string& path) {
     return fail(strf("{} --version {}", path, status.describe()), kInstallRunsc);
   }
   return read_all(output.first.get(), 65536);
-}
-
-/// A relative folder would be the project's, from which nothing is run.
-std::string absolute_folders(std::string_view search_path) {
-  std::vector<std::string> folders;
-  for (const std::string_view folder : split(search_path, ':')) {
-    if (folder.starts_with('/')) folders.emplace_back(folder);
-  }
-  return folders.empty() ? "/" : join(folders, ":");
 }
 
 /// A mount within another of these needs no entry if it is as writable.
@@ -72,9 +63,9 @@ Result<> check_runsc_version(std::string_view printed, const std::string& path) 
 }
 
 Result<std::string> find_runsc(const Environment& caller, const StateDirectory& state) {
-  const std::string search_path = absolute_folders(caller.get("PATH").value_or("/usr/local/bin:/usr/bin"));
-  std::string path = confine::find_executable("runsc", search_path, "/");
-  if (path.empty()) return fail("the gvisor tier needs runsc, which is not on PATH", kInstallRunsc);
+  const auto found = search_program("runsc", caller.get("PATH").value_or("/usr/local/bin:/usr/bin"));
+  if (!found) return fail("the gvisor tier needs runsc, which is not on PATH", kInstallRunsc);
+  std::string path = TRY(real_path(*found));
 
   // Asking would add a sixth to every start.
   const struct stat file = TRY(stat_of(TRY(open_at(AT_FDCWD, path, O_PATH)).get()));

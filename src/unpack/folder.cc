@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/wire.h"
-#include "images/in_root.h"
 #include "unpack/digest.h"
 #include "unpack/sources.h"
 
@@ -45,7 +44,7 @@ class FolderCopy {
       entry.kind = Entry::Kind::kFolder;
     } else if (S_ISLNK(status.st_mode)) {
       entry.kind = Entry::Kind::kSymbolicLink;
-      entry.target = TRY(images::read_link(source, ""));
+      entry.target = TRY(read_link(source, ""));
     } else if (S_ISREG(status.st_mode)) {
       entry = {Entry::Kind::kFile, path, "", status.st_mode, static_cast<uint64_t>(status.st_size), status.st_mtime};
       if (status.st_nlink > 1) {

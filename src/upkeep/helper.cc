@@ -4,9 +4,8 @@
 #include <unistd.h>
 
 #include <array>
-#include <climits>
 
-#include "base/path.h"
+#include "base/program.h"
 
 namespace sandboxctl::upkeep {
 namespace {
@@ -17,11 +16,10 @@ constexpr std::chrono::seconds kHelperGrace{10};
 }  // namespace
 
 Result<std::unique_ptr<Helper>> Helper::start(const HelperConfig& config) {
-  std::array<char, PATH_MAX + 1> self{};
-  TRY(sys(readlink("/proc/self/exe", self.data(), PATH_MAX), "find sandboxctl's own folder"));
+  const std::string program = TRY(sibling_program(kHelperProgram));
   FdPair sockets = TRY(make_socket_pair());
   static_assert(kHelperLinkFd == 3);
-  Process process = TRY(Process::spawn({.program = join_path(parent_path(self.data()), kHelperProgram),
+  Process process = TRY(Process::spawn({.program = program,
                                         .arguments = {kHelperProgram},
                                         .descriptors = {-1, -1, -1, sockets.second.get()},
                                         .directory = "/"}));

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "verify/verify.h"
 
 namespace sandboxctl::verify {
@@ -21,7 +22,7 @@ Result<> shed_environment(const Environment& caller, char** words) {
     if (const auto value = caller.get(name)) needed.set(name, *value);
   }
   if (needed.entries() == caller.entries()) return {};
-  execve("/proc/self/exe", words, c_strings(needed.entries()).data());
+  execve(kOwnProgram, words, c_strings(needed.entries()).data());
   return fail_errno(errno, "start sandboxctl-verify again");
 }
 

@@ -87,9 +87,6 @@ std::vector<std::string> openings_of(const policy::Policy& policy) {
   if (policy.persistence.persistent) lines.emplace_back("leaving files in the workspace for later runs");
   lines.emplace_back("writing whatever it can read to its standard output");
   add_limits(lines, policy.sandbox);
-  if (!policy.unenforced.empty()) {
-    lines.push_back("this release does not enforce " + listed(policy.unenforced, &policy::UnenforcedKey::key));
-  }
   if (policy.rules) lines.emplace_back("the rules may narrow any of these");
   return lines;
 }

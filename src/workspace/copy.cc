@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <climits>
 #include <map>
 
 #include "base/beneath.h"
@@ -41,9 +40,8 @@ Result<> copy_attributes(int to, const struct stat& status) {
 }
 
 Result<> copy_link(int from, int to, const std::string& name) {
-  std::array<char, PATH_MAX + 1> target{};
-  TRY(sys(readlinkat(from, name.c_str(), target.data(), PATH_MAX), "read the link"));
-  TRY(sys(symlinkat(target.data(), to, name.c_str()), "make the link"));
+  const std::string target = TRY(read_link(from, name));
+  TRY(sys(symlinkat(target.c_str(), to, name.c_str()), "make the link"));
   return {};
 }
 

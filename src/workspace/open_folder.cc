@@ -8,7 +8,7 @@
 namespace sandboxctl::workspace {
 
 Result<> set_mode(int fd, mode_t mode) {
-  TRY(sys(chmod(strf("/proc/self/fd/{}", fd).c_str(), mode & 07777), "change a mode"));
+  TRY(sys(chmod(descriptor_path(fd).c_str(), mode & 07777), "change a mode"));
   return {};
 }
 
@@ -18,7 +18,7 @@ Result<Fd> open_to_read(int folder, const std::string& name, bool force) {
   const Fd place = TRY(open_beneath(folder, name, O_PATH));
   const mode_t mode = TRY(stat_of(place.get())).st_mode;
   if (!S_ISREG(mode) || !set_mode(place.get(), mode | S_IRUSR)) return file;
-  file = open_at(AT_FDCWD, strf("/proc/self/fd/{}", place.get()), O_RDONLY | O_NONBLOCK);
+  file = open_at(AT_FDCWD, descriptor_path(place.get()), O_RDONLY | O_NONBLOCK);
   TRY(set_mode(place.get(), mode));
   return file;
 }

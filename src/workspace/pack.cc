@@ -163,7 +163,7 @@ Result<uint64_t> PackWriter::finish() {
     const std::array<timespec, 2> times{{{.tv_nsec = UTIME_OMIT}, {.tv_sec = time(nullptr) - 2}}};
     TRY(sys(futimens(file_.get(), times.data()), "date a pack"));
     TRY(sys(fsync(file_.get()), "sync a pack"));
-    const std::string unnamed = strf("/proc/self/fd/{}", file_.get());
+    const std::string unnamed = descriptor_path(file_.get());
     TRY(sys(draft_.empty() ? linkat(AT_FDCWD, unnamed.c_str(), packs, name.c_str(), AT_SYMLINK_FOLLOW)
                            : renameat(packs, draft_.c_str(), packs, name.c_str()),
             "name a pack"));

@@ -49,17 +49,14 @@ def leaves_a_mark(lab, policy, flags=()):
     return result, (out / "ran").exists()
 
 
-def test_check_warns_and_no_example_needs_a_waiver(lab):
+def test_check_warns_and_gives_the_effective_policy(lab):
     file = lab.write("p.yaml", REFERENCE).name
     text = lab.sandboxctl("policy", "check", file).check().stdout
     assert "p.yaml:33: warning: index.packages.test resolves but has no route" in text
-    assert "a run needs" not in text
-    assert check(lab, lab.write("q.yaml", "audit: {otlp_endpoint: 'https://otel.test'}"))["run_needs"] is None
 
     report = check(lab, file)
     assert report["valid"] and report["hash"] == hashlib.sha256(REFERENCE.encode()).hexdigest()
     assert [(w["code"], w["line"]) for w in report["warnings"]] == [("name_without_route", 33), ("registry_route", 39)]
-    assert report["unenforced"] == []
     assert report["policy"]["network"]["routes"][1] == {
         "scheme": "https", "host": "files.packages.test", "port": 443, "methods": ["GET", "HEAD"], "paths": ["/**"],
         "capability": None, "websocket": False, "git": None, "remove_json": [],
@@ -175,7 +172,7 @@ def test_the_examples_that_init_writes_are_right(lab):
     lab.folder("data")
     text = re.sub(r"(?m)^( *)#(?=\S|  +(?!.*sandboxctl))", r"\1", (lab.cwd / "policy.yaml").read_text())
     report = check(lab, lab.policy(text.encode()))
-    assert report["warnings"] == report["unenforced"] == []
+    assert report["warnings"] == []
     assert [route["capability"] for route in report["policy"]["network"]["routes"]] == [None, "model"]
 
 
@@ -194,7 +191,7 @@ def test_the_manuals_example_is_right(lab):
     manual = (REFERENCE_POLICY.parents[2] / "docs/policy.md").read_text()
     lab.folder("customers")
     report = check(lab, lab.policy(re.search(r"(?s)```yaml\n(.*?)```", manual)[1]))
-    assert report["warnings"] == report["unenforced"] == []
+    assert report["warnings"] == []
 
 
 OUT = "filesystem: {allow: {path: /out, source: out, write: true}}\n"

@@ -35,26 +35,32 @@ Result<Secret> read_or_make_key(const StateDirectory& state, int keys, const cha
   return read_key(state, keys, name);
 }
 
+Result<std::unique_ptr<Signer>> signer_in(const StateDirectory& state, int keys) {
+  auto signer = std::make_unique<Signer>(TRY(read_or_make_key(state, keys, kSeedFile)));
+  // That file is only a convenience: verifying on this machine starts from the seed.
+  if (faccessat(keys, kPublicKeyFile, F_OK, 0) < 0) {
+    std::ignore = publish_file(keys, kPublicKeyFile, signer->public_key().pem(), 0644, IfExists::kKeep);
+  }
+  return signer;
+}
+
 }  // namespace
 
 Result<RunKeys> load_run_keys(const StateDirectory& state, const RunId& run) {
-  Fd keys = TRY(state.folder(kKeyFolder));
-  Secret seed = TRY(read_or_make_key(state, keys.get(), kSeedFile));
+  const Fd keys = TRY(state.folder(kKeyFolder));
+  auto signer = TRY(signer_in(state, keys.get()));
   const Secret master = TRY(read_or_make_key(state, keys.get(), kRequestKeyFile));
-  return RunKeys{std::make_unique<Signer>(std::move(seed), std::move(keys)),
-                 Secret(KeyedHash(master).of(run.str()).bytes())};
+  return RunKeys{std::move(signer), Secret(KeyedHash(master).of(run.str()).bytes())};
 }
 
 Result<std::unique_ptr<Signer>> load_signer(const StateDirectory& state) {
-  Fd keys = TRY(state.folder(kKeyFolder));
-  Secret seed = TRY(read_or_make_key(state, keys.get(), kSeedFile));
-  return std::make_unique<Signer>(std::move(seed), std::move(keys));
+  return signer_in(state, TRY(state.folder(kKeyFolder)).get());
 }
 
 Result<PublicKey> own_public_key(const StateDirectory& state) {
   const Fd keys = TRY(state.folder(kKeyFolder));
   const auto seed = read_key(state, keys.get(), kSeedFile);
-  if (seed) return PublicKey::from_seed(*seed);
+  if (seed) return Signer(*seed).public_key();
   if (seed.error().errnum != ENOENT) return Failure(seed.error());
   return fail(strf("{} has no signing key, so it did not sign this log", state.path()),
               strf("pass --key with a copy of {}/{} from the state directory of the run", kKeyFolder, kPublicKeyFile));
@@ -65,11 +71,6 @@ Result<PublicKey> read_public_key(const std::string& path) {
   if (key) return key;
   return fail_within(path, key.error(),
                      strf("use {}/{} from the state directory of the run", kKeyFolder, kPublicKeyFile));
-}
-
-Result<> export_public_key(int keys, const PublicKey& key) {
-  if (faccessat(keys, kPublicKeyFile, F_OK, 0) == 0) return {};
-  return publish_file(keys, kPublicKeyFile, TRY(key.pem()), 0644, IfExists::kKeep);
 }
 
 }  // namespace sandboxctl::audit

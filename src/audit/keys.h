@@ -6,6 +6,8 @@
 ///   audit-request.key   32 random bytes, mode 0600, from which each run's request-hash key is derived
 ///   audit-signing.pub   the public key, in PEM
 
+#include <memory>
+
 #include "audit/signature.h"
 #include "base/state.h"
 
@@ -26,8 +28,5 @@ Result<std::unique_ptr<Signer>> load_signer(const StateDirectory& state);
 Result<PublicKey> own_public_key(const StateDirectory& state);
 
 Result<PublicKey> read_public_key(const std::string& path);
-
-/// Writes audit-signing.pub in the folder `keys`, unless it is there.
-Result<> export_public_key(int keys, const PublicKey& key);
 
 }  // namespace sandboxctl::audit

@@ -33,9 +33,8 @@ bool is_code(std::string_view word) { return word.find_first_not_of("abcdefghijk
 
 }  // namespace
 
-Result<> Pruned::sign(Signer& signer) {
-  signature = to_hex(TRY(signer.sign_document(kNoteKind, Sha256().add(unsigned_text(*this)).finish())));
-  return {};
+void Pruned::sign(const Signer& signer) {
+  signature = to_hex(signer.sign_document(kNoteKind, Sha256().add(unsigned_text(*this)).finish()));
 }
 
 bool Pruned::is_signed_by(const PublicKey& key) const {

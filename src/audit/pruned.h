@@ -25,7 +25,7 @@ struct Pruned {
   std::string status;      ///< What verify() found just before, such as "clean".
   std::string signature;   ///< In hex.
 
-  Result<> sign(Signer& signer);
+  void sign(const Signer& signer);
   bool is_signed_by(const PublicKey& key) const;
 
   /// With its newline.

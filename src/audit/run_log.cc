@@ -76,13 +76,11 @@ Result<> RunLog::preface(const std::function<Result<>(Writer&)>& write) {
 
 Handover RunLog::handover() const { return {identity_, handed_over_, request_key_.clone()}; }
 
-void RunLog::warm_up() const { signer_->warm_up(); }
-
 Result<Checkpoint> RunLog::sign(const Position& position) {
   if (position.sequence <= last_signed_) return fail("the broker asked for a checkpoint that goes back in the log");
   last_signed_ = position.sequence;
-  std::string key = TRY(signer_->key_hex());
-  std::string signature = TRY(signer_->sign(Claim::kCheckpoint, identity_.run, position));
+  std::string key = signer_->public_key().hex();
+  std::string signature = signer_->sign(Claim::kCheckpoint, identity_.run, position);
   return Checkpoint{position, std::move(key), std::move(signature)};
 }
 
@@ -156,7 +154,7 @@ Result<> RunLog::finish(const RunOutcome& outcome) {
 Result<> RunLog::write_end(const RunOutcome& outcome) {
   const std::unique_ptr<Writer> resumed = TRY(resume());
   Writer& writer = *resumed;
-  const std::string key = TRY(signer_->key_hex());
+  const std::string key = signer_->public_key().hex();
 
   if (const auto& status = outcome.command; status && command_span_ != SpanId::kNone) {
     const auto elapsed = std::chrono::duration_cast<std::chrono::microseconds>(clock_.uptime() - began_);
@@ -181,7 +179,7 @@ Result<> RunLog::write_end(const RunOutcome& outcome) {
                       Attribute::unless_zero(attr::kDroppedBytes, dropped_bytes_),
                       {attr::kKey, key}});
   Receipt receipt{.position = {writer.position().sequence + 1, writer.hash_open_record()}};
-  receipt.signature = TRY(signer_->sign(Claim::kEnd, identity_.run, receipt.position));
+  receipt.signature = signer_->sign(Claim::kEnd, identity_.run, receipt.position);
   append_attribute(writer.queued_, {attr::kSignature, receipt.signature});
   writer.close_record();
   TRY(writer.flush());

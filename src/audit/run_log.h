@@ -46,8 +46,8 @@ struct RunOutcome {
 /// the run is still going. A RunLog that is destroyed without finish() leaves an unfinished log.
 class RunLog {
  public:
-  /// Makes the log, and writes the start record and the decision that admits the operator's command. It starts no
-  /// OpenSSL provider, and syncs nothing unless it has to make the state directory's keys.
+  /// Makes the log, and writes the start record and the decision that admits the operator's command. It syncs nothing
+  /// unless it has to make the state directory's keys.
   static Result<std::unique_ptr<RunLog>> begin(const StateDirectory& state, const RunStart& start, const Clock& clock);
   ~RunLog();
 
@@ -58,9 +58,6 @@ class RunLog {
   /// which the checkpoints and finish() would show.
   int fd() const { return file_.get(); }
   Handover handover() const;
-
-  /// Does the slow part of signing ahead of need. Optional; may run on another thread beside any other call.
-  void warm_up() const;
 
   /// Answers the broker's request for a checkpoint. Refuses a position that is not past the last one signed.
   Result<Checkpoint> sign(const Position& position);

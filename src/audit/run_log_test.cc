@@ -72,10 +72,21 @@ TEST(RunLog, CheckpointsOnlyMoveForward) {
   EXPECT_FALSE(run.log->sign({.sequence = 5}));
 }
 
-TEST(RunLog, WarmsUpBesideSigning) {
-  TestRun run;
-  const std::jthread warming([&] { run.log->warm_up(); });
-  EXPECT_EQ(run.signed_position().key, must(own_public_key(run.state)).hex());
+// Test 2 of RFC 8032, section 7.1, has this pair. The text is what `openssl pkey -pubout` prints for it.
+TEST(Keys, APublicKeyIsWrittenAndReadAsOpenSslDoes) {
+  const Signer signer(Secret(*from_hex("4ccd089b28ff96da9db6c346ec114e0f5b8a319f35aba624da8cf6ed4fb8a6fb")));
+  const std::string body = "MCowBQYDK2VwAyEAPUAXw+hDiVqStwqnTRt+vJyYLM8uxJaMwM1V8Sr0Zgw=";
+  const auto armoured = [](const std::string& text) {
+    return "-----BEGIN PUBLIC KEY-----\n" + text + "\n-----END PUBLIC KEY-----\n";
+  };
+  EXPECT_EQ(signer.public_key().hex(), "3d4017c3e843895a92b70aa74d1b7ebc9c982ccf2ec4968cc0cd55f12af4660c");
+  EXPECT_EQ(signer.public_key().pem(), armoured(body));
+  EXPECT_EQ(must(PublicKey::from_pem("a comment\r\n" + armoured(body + "\r"))).hex(), signer.public_key().hex());
+  // Cut short, an X25519 key, and with no end.
+  for (const std::string& pem : {armoured(body.substr(0, 56)), armoured("MCowBQYDK2Vu" + body.substr(12)),
+                                 armoured(body).substr(0, 88), std::string()}) {
+    EXPECT_THAT(error_of(PublicKey::from_pem(pem)), HasSubstr("not an Ed25519 public key"));
+  }
 }
 
 TEST(Keys, RacingRunsShareOnePrivatePair) {
@@ -89,7 +100,7 @@ TEST(Keys, RacingRunsShareOnePrivatePair) {
     for (std::string& slot : seen) {
       runs.emplace_back([&] {
         const RunKeys keys = must(load_run_keys(state, id));
-        slot = must(keys.signer->key_hex()) + to_hex(keys.request_key.reveal());
+        slot = keys.signer->public_key().hex() + to_hex(keys.request_key.reveal());
       });
     }
   }
@@ -108,7 +119,7 @@ TEST(Keys, DamagedKeyStopsTheRunAndADeletedOneIsReplaced) {
   EXPECT_THAT(error_of(RunLog::begin(run.state, sample_start(), run.clock)), HasSubstr("is damaged"));
 
   std::filesystem::remove(seed);
-  must(RunLog::begin(run.state, sample_start(), run.clock))->warm_up();
+  must(RunLog::begin(run.state, sample_start(), run.clock));
   const std::string published = must(read_public_key(run.state.path() + "/keys/audit-signing.pub")).hex();
   EXPECT_NE(published, old_key);
   EXPECT_EQ(published, must(own_public_key(run.state)).hex());

@@ -1,33 +1,25 @@
 #pragma once
 
-/// Ed25519 signatures on places in a run's chain, and on other documents of a state directory.
+/// Ed25519 signatures on places in a run's chain, and on other documents of a state directory. They are
+/// libsodium's: loading and starting OpenSSL for them would be a fifth of a run's start.
 
-#include <memory>
-#include <mutex>
 #include <string>
 
 #include "audit/record.h"
-#include "base/fd.h"
-
-using EVP_PKEY = struct evp_pkey_st;
+#include "base/secret.h"
 
 namespace sandboxctl::audit {
 
 /// What a signature says of a position. It is part of the signed text, so one kind cannot pass as the other.
 enum class Claim { kCheckpoint, kEnd };
 
-struct KeyDeleter {
-  void operator()(EVP_PKEY* key) const;
-};
-
 class PublicKey {
  public:
   /// From a PEM "PUBLIC KEY" block.
   static Result<PublicKey> from_pem(std::string_view pem);
-  static Result<PublicKey> from_seed(const Secret& seed);
 
-  const std::string& hex() const { return hex_; }
-  Result<std::string> pem() const;
+  std::string hex() const;
+  std::string pem() const;
 
   /// Whether `signature`, in hex, is this key's on that claim.
   bool signed_it(Claim claim, const RunId& run, const Position& position, std::string_view signature) const;
@@ -37,36 +29,31 @@ class PublicKey {
 
  private:
   friend class Signer;
-  static Result<PublicKey> adopt(EVP_PKEY* key);
+  explicit PublicKey(std::string bytes) : bytes_(std::move(bytes)) {}
   bool signed_bytes(std::string_view text, std::string_view signature) const;
 
-  std::unique_ptr<EVP_PKEY, KeyDeleter> key_;  // After from_seed(), the private half too.
-  std::string hex_;
+  std::string bytes_;
 };
 
-/// Signs for one state directory. It touches OpenSSL only when first used. Thread-safe.
+/// Signs for one state directory. Thread-safe.
 class Signer {
  public:
-  /// `keys` is the folder in which to leave the public key, for those who verify elsewhere.
-  Signer(Secret seed, Fd keys) : seed_(std::move(seed)), keys_(std::move(keys)) {}
+  /// `seed` has 32 bytes.
+  explicit Signer(const Secret& seed);
 
-  void warm_up();
-  Result<std::string> key_hex();
+  const PublicKey& public_key() const { return public_key_; }
 
   /// The signature, in hex.
-  Result<std::string> sign(Claim claim, const RunId& run, const Position& position);
+  std::string sign(Claim claim, const RunId& run, const Position& position) const;
 
   /// The 64 bytes of a signature on something other than a log. One `kind` cannot pass as another.
-  Result<std::string> sign_document(std::string_view kind, const Digest& document);
-  Result<const PublicKey*> public_key();
+  std::string sign_document(std::string_view kind, const Digest& document) const;
 
  private:
-  Result<std::string> sign_bytes(std::string_view text);
+  std::string sign_bytes(std::string_view text) const;
 
-  Secret seed_;
-  Fd keys_;
-  std::once_flag once_;
-  Result<PublicKey> key_;
+  Secret pair_;  // The seed, and then the public key.
+  PublicKey public_key_;
 };
 
 }  // namespace sandboxctl::audit

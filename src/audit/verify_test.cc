@@ -184,7 +184,7 @@ TEST(VerifyLive, CheckpointSignatureIsNoEnd) {
   };
   EXPECT_EQ(ended_with(must(run.log->sign(position)).signature), "rechained 3");
   const RunKeys keys = must(load_run_keys(run.state, handover.identity.run));
-  EXPECT_EQ(ended_with(must(keys.signer->sign(Claim::kEnd, handover.identity.run, position))), "clean 0");
+  EXPECT_EQ(ended_with(keys.signer->sign(Claim::kEnd, handover.identity.run, position)), "clean 0");
 }
 
 TEST(VerifyLive, TakesTheLatestCheckpointThatTheWriterKeeps) {

@@ -18,11 +18,15 @@ namespace sandboxctl::broker {
 /// The descriptors that the broker is started with.
 inline constexpr int kSupervisorFd = 3;
 inline constexpr int kChannelFd = 4;
-inline constexpr int kAuditLogFd = 5;
+
+/// With this argument the program is no broker. It is sent the time in seconds, and answers with AuthorityMade.
+inline constexpr std::string_view kAuthorityFlag = "--make-authority";
+using AuthorityMade = std::variant<Error, Secret>;
 
 inline constexpr size_t kMaxFrameToBroker = size_t{256} * 1024 * 1024;
 inline constexpr size_t kMaxFrameFromBroker = size_t{128} * 1024;
 
+/// It comes with the audit log's descriptor.
 struct Config {
   std::optional<uint32_t> user;  ///< The id to take, if the broker was started by root.
   policy::Network network;

@@ -2,6 +2,7 @@
 
 /// The certificate authority that sandboxes trust, and nothing else does. This is the supervisor's side.
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -35,9 +36,15 @@ struct Trust {
   std::vector<TrustVariable> variables;
 };
 
-/// The state directory's authority, with at least four years left to run. The usual call reads one small file and does
-/// not start OpenSSL. An authority that is missing, damaged, a year old or dated in the future is replaced. Any number
+/// A new authority, as it is stored. This alone needs OpenSSL.
+Result<Secret> make_authority(std::chrono::seconds now);
+
+/// Gives what make_authority() does, perhaps from another process.
+using AuthorityMaker = std::function<Result<Secret>(std::chrono::seconds now)>;
+
+/// The state directory's authority, with at least four years left to run. The usual call reads one small file.
+/// An authority that is missing, damaged, a year old or dated in the future is replaced. Any number
 /// of runs may call this at once, and a run that has started keeps the authority that it was given.
-Result<Trust> load_trust(const StateDirectory& state, const Clock& clock);
+Result<Trust> load_trust(const StateDirectory& state, const Clock& clock, const AuthorityMaker& make);
 
 }  // namespace sandboxctl::certificates

@@ -19,7 +19,7 @@ class Certificates : public testing::Test {
     caller.set("SANDBOXCTL_HOME", folder_.path());
     return must(StateDirectory::open(caller));
   }
-  Trust load() const { return must(load_trust(state_, clock_)); }
+  Trust load() const { return must(load_trust(state_, clock_, make_authority)); }
   std::string stored_path() const { return folder_.path() + "/certificates/authority.1"; }
 
   /// What `openssl verify -x509_strict -purpose sslserver -verify_hostname HOST` says, `later` from now.
@@ -89,7 +89,7 @@ TEST_F(Certificates, AnOldFutureOrDamagedAuthorityIsReplaced) {
 
 TEST_F(Certificates, AnUnusableStoreIsAnErrorWithARemedy) {
   std::filesystem::create_directories(stored_path());
-  const auto trust = load_trust(state_, clock_);
+  const auto trust = load_trust(state_, clock_, make_authority);
   ASSERT_FALSE(trust);
   EXPECT_TRUE(trust.error().remedy.contains(folder_.path() + "/certificates"));
 }

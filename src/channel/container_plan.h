@@ -19,6 +19,9 @@ inline constexpr int kSetUpLinkFd = 3;
 inline constexpr int kChannelFd = 4;
 inline constexpr size_t kMaxSetUpFrame = size_t{64} * 1024 * 1024;
 
+/// With this argument init only holds its namespaces, until its link closes.
+inline constexpr std::string_view kIdleMode = "--idle";
+
 /// The user and group id of everything inside. No other is mapped, so there is no root.
 inline constexpr uint32_t kSandboxUser = 1000;
 

@@ -103,6 +103,8 @@ void sum_up(const supervisor::Outcome& outcome, const policy::Sandbox& sandbox) 
 Result<int> run_attended(const RunCommand& command, const Context& context, supervisor::Attendance& attendance) {
   // A closed pipe or a limit on file size is an error to report, with the sandbox cleaned up.
   for (const int signal : {SIGPIPE, SIGXFSZ}) CHECK(std::signal(signal, SIG_IGN) != SIG_ERR);
+  // If this fails the run tries again, and says why.
+  if (auto broker = supervisor::BrokerProcess::start()) attendance.broker.emplace(*std::move(broker));
   supervisor::Request request = TRY(request_for(command, context.caller));
   request.streams = command.streams;
   request.attendance = &attendance;

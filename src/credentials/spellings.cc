@@ -1,9 +1,8 @@
 #include "credentials/spellings.h"
 
-#include <openssl/evp.h>
-
 #include <algorithm>
 
+#include "base/base64.h"
 #include "base/text.h"
 
 namespace sandboxctl::credentials {
@@ -78,9 +77,7 @@ bool needs_percent(char c) {
 }  // namespace
 
 Secret to_base64(std::string_view bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), reinterpret_cast<const unsigned char*>(bytes.data()),
-                  static_cast<int>(bytes.size()));
+  std::string text = encode_base64(bytes);
   return Secret::take(text);
 }
 

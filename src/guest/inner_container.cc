@@ -25,13 +25,12 @@ Result<> identify_trees(channel::ContainerPlan& plan) {
 Result<InnerContainer> InnerContainer::start(Means means, channel::ContainerPlan plan, Fd channel) {
   TRY(identify_trees(plan));
   FdPair link = TRY(make_socket_pair());
-  Process init = TRY(Process::spawn(
-      {.program = "sandboxctl-init",
-       .program_fd = means.program,
-       .arguments = {"sandboxctl-init"},
-       .descriptors = {-1, -1, -1, link.second.get(), channel.get()},
-       .namespaces = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS,
-       .cgroup = means.cgroup}));
+  Process init = TRY(Process::spawn({.program = "sandboxctl-init",
+                                     .program_fd = means.program,
+                                     .arguments = {"sandboxctl-init"},
+                                     .descriptors = {-1, -1, -1, link.second.get(), channel.get()},
+                                     .namespaces = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID,
+                                     .cgroup = means.cgroup}));
   link.second.close();
   const std::string map = strf("{0} {0} 1\n", channel::kSandboxUser);
   for (const char* file : {"uid_map", "gid_map"})

@@ -95,6 +95,8 @@ channel::ContainerReady readiness(const std::vector<LabelQueue>& labels) {
 }
 
 Result<Blueprint> receive_blueprint(Link& supervisor) {
+  // A network namespace is the slowest to make, and meanwhile the supervisor works the plan out.
+  TRY(sys(unshare(CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS), "make the sandbox's namespaces"));
   ContainerPlan plan = TRY(supervisor.receive<ContainerPlan>()).message;
   const rlimit open_files = TRY(confine::raise_open_files_limit());
   std::deque<Fd> trees = TRY(receive_trees(supervisor, plan));

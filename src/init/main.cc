@@ -24,6 +24,7 @@ int main(int argc, char** argv) {
   if (const auto status = guest::run_mode({argv + std::min(argc, 1), argv + argc})) return *status;
   Link supervisor(Fd(channel::kSetUpLinkFd), channel::kMaxSetUpFrame);
   const std::string_view mode = argc > 1 ? argv[1] : "";
+  if (mode == channel::kIdleMode) return supervisor.receive<channel::ContainerPlan>() ? 1 : 0;
   if (mode == channel::kGvisorHostMode && argc == 3) {
     const auto ended = init::host_gvisor(supervisor, argv[2]);
     if (!ended) std::ignore = supervisor.send(channel::SetUpReport(ended.error()));

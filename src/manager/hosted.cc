@@ -94,7 +94,6 @@ class Host {
  private:
   Result<> await_begin(const Attendance::Built& built) {
     TRY(manager_.send(FromHost(Built{built.run}), duplicate(built.workspace_folder).value_or(Fd())));
-    if (pollfd waiting{manager_.fd(), POLLIN}; poll(&waiting, 1, 0) == 0) built.warm_up();
     auto order = manager_.receive<ToHost>();
     auto* begin = order ? std::get_if<Begin>(&order->message) : nullptr;
     if (begin == nullptr) return fail("the server never handed this sandbox out");

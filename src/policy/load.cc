@@ -1,8 +1,5 @@
 #include "policy/load.h"
 
-// The EVP functions that replace SHA256_Init start OpenSSL's providers, which takes longer than all the rest of a load.
-#define OPENSSL_SUPPRESS_DEPRECATED
-#include <openssl/sha.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -10,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/sha256.h"
 #include "base/text.h"
 #include "policy/audit_section.h"
 #include "policy/lock_file.h"
@@ -23,14 +21,6 @@ namespace sandboxctl::policy {
 namespace {
 
 constexpr int kPipeWaitSeconds = 5;
-
-std::string sha256_hex(std::string_view bytes) {
-  SHA256_CTX state;
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  CHECK(SHA256_Init(&state) == 1 && SHA256_Update(&state, bytes.data(), bytes.size()) == 1 &&
-        SHA256_Final(digest.data(), &state) == 1);
-  return to_hex({reinterpret_cast<const char*>(digest.data()), digest.size()});
-}
 
 Failure too_large(std::string_view name) {
   return fail(strf("{}:1: the policy is larger than {} MiB", name, kMaxPolicyBytes >> 20),
@@ -130,7 +120,7 @@ Result<> load_rules(std::string_view policy_bytes, Policy& policy) {
   RulesFile& file = *policy.rules;
   file.text = TRY(read_rules_text(file));
   TRY(make_engine(file));
-  policy.hash = sha256_hex(std::string(policy_bytes) + *file.text);
+  policy.hash = to_hex(sha256_of(std::string(policy_bytes) + *file.text));
   if (const auto real = real_path(file.path); real && *real != file.path) policy.own_files.push_back(*real);
   return {};
 }
@@ -189,7 +179,7 @@ Result<Policy> parse_policy(std::string_view bytes, std::string_view name, std::
     const auto intact = find_paste_damage(*text);
     return in_file(intact ? read.error() : intact.error());
   }
-  draft.policy.hash = sha256_hex(bytes);
+  draft.policy.hash = to_hex(sha256_of(bytes));
   return std::move(draft.policy);
 }
 

@@ -1,10 +1,9 @@
 // npm's configuration, in the order that npm reads it.
 
-#include <openssl/evp.h>
-
 #include <algorithm>
 #include <set>
 
+#include "base/base64.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -72,15 +71,9 @@ Result<Settings> npm_settings(const Request& request) {
 }
 
 Result<std::string> decoded(const Setting& setting, const Environment& caller) {
-  std::string text = TRY(expanded(setting, caller));
-  while (text.size() % 4 != 0) text += '=';
-  std::string bytes(text.size(), '\0');
-  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
-                                   reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
-  const auto padding = std::ranges::count(text, '=');
-  if (size < padding) return fail_setting(setting, "is not base64", "log in again with `npm login`");
-  bytes.resize(static_cast<size_t>(size - padding));
-  return bytes;
+  auto bytes = decode_base64(TRY(expanded(setting, caller)));
+  if (!bytes) return fail_setting(setting, "is not base64", "log in again with `npm login`");
+  return *std::move(bytes);
 }
 
 /// The login under exactly this key, such as "//npm.example.com/path/".

@@ -1,7 +1,7 @@
 #include "project/git_blob.h"
 
 #define ZLIB_CONST
-#include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <zlib.h>
 
 #include <array>
@@ -34,15 +34,15 @@ std::string base85_line(std::string_view bytes) {
 Result<std::string> blob_id(const Side& side, const std::string& path, const std::optional<Item>& item) {
   std::string id(kSha1Bytes, '\0');
   if (!item) return to_hex(id);
-  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  if (!context || EVP_DigestInit(context.get(), EVP_sha1()) != 1) return fail("OpenSSL has no SHA-1, which git uses");
+  SHA_CTX state;
+  CHECK(SHA1_Init(&state) == 1);
   const Sink update = [&](std::string_view bytes) -> Result<> {
-    CHECK(EVP_DigestUpdate(context.get(), bytes.data(), bytes.size()) == 1);
+    CHECK(SHA1_Update(&state, bytes.data(), bytes.size()) == 1);
     return {};
   };
   TRY(update(strf("blob {}", item->size) + '\0'));
   TRY(side.stream(path, *item, update));
-  CHECK(EVP_DigestFinal(context.get(), reinterpret_cast<unsigned char*>(id.data()), nullptr) == 1);
+  CHECK(SHA1_Final(reinterpret_cast<unsigned char*>(id.data()), &state) == 1);
   return to_hex(id);
 }
 

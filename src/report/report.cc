@@ -1,10 +1,9 @@
 #include "report/report.h"
 
-#include <openssl/evp.h>
-
 #include <algorithm>
 #include <array>
 
+#include "base/base64.h"
 #include "base/text.h"
 #include "report/pages.h"
 #include "report/records.h"
@@ -27,10 +26,7 @@ std::string joined_pages(std::initializer_list<std::string_view> names) {
 
 /// How a Content Security Policy names one inline script or style.
 std::string hash_source(std::string_view text) {
-  const audit::Digest digest = audit::Sha256().add(text).finish();
-  std::array<unsigned char, 45> base64{};
-  EVP_EncodeBlock(base64.data(), reinterpret_cast<const unsigned char*>(digest.value.data()), sizeof(digest.value));
-  return strf("'sha256-{}'", reinterpret_cast<const char*>(base64.data()));
+  return strf("'sha256-{}'", encode_base64(audit::Sha256().add(text).finish().bytes()));
 }
 
 Result<> write_data(int log, std::string_view verification, const Sink& sink) {

@@ -1,9 +1,7 @@
 #include "rules/monitor_datum.h"
 
-#include <openssl/evp.h>
-#include <openssl/sha.h>
-
 #include "base/result.h"
+#include "base/sha256.h"
 #include "base/text.h"
 
 namespace sandboxctl::rules::temporal {
@@ -11,11 +9,7 @@ namespace sandboxctl::rules::temporal {
 Datum datum_of(const Value& value) {
   if (value.is(Kind::kLong)) return datum_of(value.number());
   Datum whole = value.is(Kind::kString) ? 's' + value.text() : 'v' + value.str();
-  if (whole.size() <= 1 + SHA256_DIGEST_LENGTH) return whole;
-  Datum digest(1 + SHA256_DIGEST_LENGTH, '#');
-  CHECK(EVP_Digest(whole.data(), whole.size(), reinterpret_cast<unsigned char*>(&digest[1]), nullptr, EVP_sha256(),
-                   nullptr) == 1);
-  return digest;
+  return whole.size() <= 1 + SHA256_DIGEST_LENGTH ? whole : '#' + sha256_of(whole);
 }
 
 Datum datum_of(int64_t number) { return 'n' + std::to_string(number); }

@@ -6,6 +6,7 @@
 
 #include "base/link.h"
 #include "base/poller.h"
+#include "supervisor/broker_process.h"
 #include "supervisor/control_messages.h"
 #include "supervisor/outcome.h"
 
@@ -17,6 +18,9 @@ struct Attendance {
   std::vector<std::string> flags;
   std::vector<std::string> former_ids;
 
+  /// If set, the run takes this broker, which has been loading while the policy was read.
+  std::optional<BrokerProcess> broker;
+
   /// Called once the command has been loaded. An error ends the run.
   std::function<Result<>(const std::string& run)> on_started;
 
@@ -27,7 +31,6 @@ struct Attendance {
   struct Built {
     std::string run;
     int workspace_folder;
-    std::function<void()> warm_up;  ///< Does now what would slow the first moments of the run.
   };
 
   /// If set, the run goes on only when this returns, and `ps` does not show it until then. An error ends it.

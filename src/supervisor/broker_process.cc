@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "base/file.h"
+#include "base/program.h"
 #include "base/text.h"
 
 namespace sandboxctl::supervisor {
@@ -36,22 +37,48 @@ Error explain_loading(const std::string& program) {
                shell_word(program))};
 }
 
-}  // namespace
-
-Result<BrokerProcess> BrokerProcess::start(const std::string& program, Fd channel, int audit_log) {
-  FdPair link = TRY(make_socket_pair());
-  static_assert(broker::kSupervisorFd == 3 && broker::kChannelFd == 4 && broker::kAuditLogFd == 5);
-  // No variable, since the caller's hold the root secrets, and none of the operator's streams.
-  auto process = Process::spawn({.program = program,
-                                 .arguments = {"sandboxctl-broker"},
-                                 .descriptors = {-1, -1, -1, link.second.get(), channel.get(), audit_log},
-                                 .directory = "/"});
-  if (!process) return Failure(Error{process.error().message, "install all of sandboxctl's programs in one folder"});
-  return BrokerProcess(program, std::move(*process), Link(std::move(link.first), broker::kMaxFrameFromBroker));
+/// No variable, since the caller's hold the root secrets, and none of the operator's streams.
+Result<Process> spawn_broker(const std::string& program, std::vector<std::string> arguments,
+                             std::vector<int> descriptors) {
+  static_assert(broker::kSupervisorFd == 3 && broker::kChannelFd == 4);
+  descriptors.insert(descriptors.begin(), 3, -1);
+  auto process = Process::spawn(
+      {.program = program, .arguments = std::move(arguments), .descriptors = std::move(descriptors), .directory = "/"});
+  if (!process) process.error().remedy = "install all of sandboxctl's programs in one folder";
+  return process;
 }
 
-Result<> BrokerProcess::configure(const broker::Config& config) {
-  if (link_.send(config)) return {};
+}  // namespace
+
+Result<Secret> make_authority_apart(std::chrono::seconds now) {
+  const std::string program = TRY(sibling_program("sandboxctl-broker"));
+  FdPair sockets = TRY(make_socket_pair());
+  Process maker =
+      TRY(spawn_broker(program, {"sandboxctl-broker", std::string(broker::kAuthorityFlag)}, {sockets.second.get()}));
+  sockets.second.close();
+  Link link(std::move(sockets.first), broker::kMaxFrameFromBroker);
+  std::ignore = link.send(now);  // If it has gone, the next read finds that out.
+  auto made = link.receive<broker::AuthorityMade>(kPatienceToStart);
+  if (!made) {
+    if (maker.ends_within(kPatienceToFinish) && maker.wait().code == kStatusOfLoader)
+      return Failure(explain_loading(program));
+    return fail_within(program, made.error());
+  }
+  if (auto* error = std::get_if<Error>(&made->message)) return Failure(std::move(*error));
+  return std::get<Secret>(std::move(made->message));
+}
+
+Result<BrokerProcess> BrokerProcess::start() {
+  const std::string program = TRY(sibling_program("sandboxctl-broker"));
+  FdPair link = TRY(make_socket_pair());
+  FdPair channel = TRY(make_socket_pair());
+  Process process = TRY(spawn_broker(program, {"sandboxctl-broker"}, {link.second.get(), channel.first.get()}));
+  return BrokerProcess(program, std::move(process), Link(std::move(link.first), broker::kMaxFrameFromBroker),
+                       std::move(channel.second));
+}
+
+Result<> BrokerProcess::configure(const broker::Config& config, int audit_log) {
+  if (link_.send(config, TRY(duplicate(audit_log)))) return {};
   return Failure(cause_of_loss());
 }
 

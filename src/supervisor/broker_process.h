@@ -9,10 +9,15 @@ namespace sandboxctl::supervisor {
 /// A run's broker, from the outside. It exits by itself if this process dies, and is killed with the object.
 class BrokerProcess {
  public:
-  /// Starts the program and returns at once: it loads and confines itself while the sandbox is built.
-  static Result<BrokerProcess> start(const std::string& program, Fd channel, int audit_log);
+  /// Starts the program and returns at once: it loads while the run is admitted, and does nothing until configure().
+  static Result<BrokerProcess> start();
 
-  Result<> configure(const broker::Config& config);
+  pid_t pid() const { return process_.pid(); }
+
+  /// Init's end of the channel. Call it once.
+  Fd take_channel() { return std::move(inits_channel_); }
+
+  Result<> configure(const broker::Config& config, int audit_log);
 
   /// Returns once the broker is confined and serving.
   Result<> await_ready();
@@ -30,13 +35,20 @@ class BrokerProcess {
   Error cause_of_loss();
 
  private:
-  BrokerProcess(std::string program, Process process, Link link)
-      : program_(std::move(program)), process_(std::move(process)), link_(std::move(link)) {}
+  BrokerProcess(std::string program, Process process, Link link, Fd inits_channel)
+      : program_(std::move(program)),
+        process_(std::move(process)),
+        link_(std::move(link)),
+        inits_channel_(std::move(inits_channel)) {}
 
   std::string program_;
   Process process_;
   Link link_;
+  Fd inits_channel_;
   std::optional<broker::Finished> finished_;
 };
+
+/// Has the broker's program make a certificate authority, in a process that does nothing else.
+Result<Secret> make_authority_apart(std::chrono::seconds now);
 
 }  // namespace sandboxctl::supervisor

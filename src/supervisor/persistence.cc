@@ -1,5 +1,8 @@
 #include "supervisor/persistence.h"
 
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
 #include <algorithm>
 
 #include "audit/attributes.h"
@@ -26,6 +29,11 @@ void add_labels(std::vector<std::string>& labels, std::span<const std::string> m
 bool needs_approver(const policy::Policy& policy) {
   return policy.approvals.persistent_write &&
          std::ranges::count(policy.approvals.ahead, policy::ApprovalKind::kPersistentWrite) == 0;
+}
+
+bool is_in_memory(const Fd& folder) {
+  struct statfs system{};
+  return fstatfs(folder.get(), &system) == 0 && system.f_type == TMPFS_MAGIC;
 }
 
 /// As much of `text` as can stand in a workspace's name.
@@ -164,7 +172,9 @@ Result<> Persistence::fill(channel::OwnFolder which, Fd folder, const FileView& 
 }
 
 Result<> Persistence::protect() {
-  TRY(mark_unsaved(*kept_, plan_));
+  const bool dies_with_the_machine =
+      !plan_.in_place && is_in_memory(folders_.workspace) && (!folders_.home || is_in_memory(folders_.home));
+  TRY(dies_with_the_machine ? mark_unsaved_in_memory(*kept_, plan_) : mark_unsaved(*kept_, plan_));
   is_marked_ = true;
   if (!plain_ || folders_.home) keeper_ = TRY(Keeper::start(state_, *kept_, lock_.get(), plan_.run, folders_));
   return {};

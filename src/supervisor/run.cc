@@ -55,10 +55,10 @@ class Run {
     const auto watched = [&]() -> Result<Watched> {
       TRY(upkeep_.adopt(*log_));
       const tiers::Spec spec = TRY(plan_sandbox());
-      TRY(start_broker());
+      TRY(configure_broker());
       TRY(launch_sandbox(spec));
       if (request_.attendance != nullptr && request_.attendance->on_built) {
-        TRY(request_.attendance->on_built({outcome_.run, persistence_.folder(), [this] { log_->warm_up(); }}));
+        TRY(request_.attendance->on_built({outcome_.run, persistence_.folder()}));
       }
       control_ = TRY(ControlSocket::listen(state_, outcome_.run));
       TRY(broker_->await_ready());
@@ -78,6 +78,10 @@ class Run {
     const audit::RunId id = audit::RunId::random();
     outcome_.run = id.str();
     programs_ = TRY(programs_folder());
+    auto* attendance = request_.attendance;
+    broker_.emplace(attendance != nullptr && attendance->broker ? *std::exchange(attendance->broker, std::nullopt)
+                                                                : TRY(BrokerProcess::start()));
+    inits_channel_ = broker_->take_channel();
     const WritableGrants writable(policy_.filesystem);
     if (request_.audit_path) {
       const auto folder = channel::trace_path(parent_path(TRY(absolute_path(*request_.audit_path))));
@@ -95,8 +99,9 @@ class Run {
     TRY(persistence_.claim(id.str()));
     if (const auto owner = persistence_.folder_owner()) ids_.sandbox = owner;
     sandbox_ = TRY(tiers::make_sandbox(policy_.sandbox.tier, {for_host_commands_, state_, programs_, id.str(),
-                                                              ids_.sandbox, request_.allow_emulation}));
+                                                              ids_.sandbox, request_.allow_emulation, broker_->pid()}));
     auto waived = TRY(admit_unenforced(sandbox_->reserve(policy_), request_.waivers));
+    TRY(sandbox_->get_ready(inits_channel_.get()));
     ports_ = TRY(Ports::listen(request_.ports));
     std::vector<std::string> forwarded;
     forwarded.reserve(request_.ports.size());
@@ -118,30 +123,27 @@ class Run {
     return {};
   }
 
-  Result<> start_broker() {
-    FdPair channel = TRY(make_socket_pair());
-    inits_channel_ = std::move(channel.second);
-    broker_.emplace(
-        TRY(BrokerProcess::start(join_path(programs_, "sandboxctl-broker"), std::move(channel.first), log_->fd())));
-
+  Result<> configure_broker() {
     std::vector<names::IpAddress> addresses;
     if (policy_.network.has_routes() || may_expand()) addresses = TRY(own_addresses());
     decide::Behaviour behaviour = behaviour_of(policy_, outcome_.run);
     behaviour.workspace = std::move(kept_);
-    return broker_->configure({
-        .user = ids_.broker,
-        .network = policy_.network,
-        .credentials = without_sources(policy_.credentials),
-        .resources = policy_.sandbox.resources,
-        .gateway = {network_.range, policy_.network.internal, std::move(addresses), std::move(upstream_),
-                    policy_.sandbox.resources.bandwidth_bytes_per_second, servers_.credential_hosts()},
-        .authority = std::move(trust_.authority),
-        .log = log_->handover(),
-        .transfer = transfer_,
-        .budgets = policy_.budgets,
-        .behaviour = std::move(behaviour),
-        .servers = servers_.config(),
-    });
+    return broker_->configure(
+        {
+            .user = ids_.broker,
+            .network = policy_.network,
+            .credentials = without_sources(policy_.credentials),
+            .resources = policy_.sandbox.resources,
+            .gateway = {network_.range, policy_.network.internal, std::move(addresses), std::move(upstream_),
+                        policy_.sandbox.resources.bandwidth_bytes_per_second, servers_.credential_hosts()},
+            .authority = std::move(trust_.authority),
+            .log = log_->handover(),
+            .transfer = transfer_,
+            .budgets = policy_.budgets,
+            .behaviour = std::move(behaviour),
+            .servers = servers_.config(),
+        },
+        log_->fd());
   }
 
   OwnFiles own_files() const {
@@ -166,7 +168,7 @@ class Run {
 
   /// This admits the restore, so it comes before the log is handed to the broker.
   Result<tiers::Spec> plan_sandbox() {
-    trust_ = TRY(certificates::load_trust(state_, clock_));
+    trust_ = TRY(certificates::load_trust(state_, clock_, make_authority_apart));
     const OwnFiles own = own_files();
     view_ = TRY(resolve_files(policy_, request_.project, own));
     if (request_.in_place) TRY(in_place_.protect(policy_, own, caller_, view_));
@@ -197,10 +199,6 @@ class Run {
     Streams streams = TRY(Streams::make(request_.streams));
     TRY(upkeep_.start());
     jobs_ = TRY(Jobs::make());
-    TRY(jobs_->start([&log = *log_]() -> Jobs::Sequel {
-      log.warm_up();
-      return {};
-    }));
     channel::StartCommand command{
         request_.command, environment_.entries(),
         request_.command.empty() ? policy_.sandbox.workspace.path : starting_folder(policy_, image_)};

@@ -28,6 +28,8 @@ constexpr int kLockTries = 800;
 Result<std::optional<SavePlan>> read_mark(const workspace::Workspace& kept) {
   const auto bytes = read_file(TRY(kept.own_folder()).get(), kUnsavedMarker, kMaxMarkBytes);
   if (!bytes) return bytes.error().errnum == ENOENT ? Result<std::optional<SavePlan>>() : Failure(bytes.error());
+  const bool is_blank = bytes->find_first_not_of('\0') == std::string::npos;
+  if (is_blank && !TRY(open_working_folder(kept, workspace::kWorkingFolder))) return std::nullopt;
   if (bytes->starts_with(kMarkFormat)) {
     if (auto plan = wire::decode<SavePlan>(std::string_view(*bytes).substr(kMarkFormat.size()))) return *plan;
   }
@@ -50,6 +52,15 @@ std::string unsaved_ref(std::string_view run) { return strf("{}{}", kUnsavedPref
 Result<> mark_unsaved(const workspace::Workspace& kept, const SavePlan& plan) {
   return publish_file(TRY(kept.own_folder()).get(), kUnsavedMarker, std::string(kMarkFormat) + wire::encode(plan), 0600,
                       IfExists::kReplace);
+}
+
+Result<> mark_unsaved_in_memory(const workspace::Workspace& kept, const SavePlan& plan) {
+  // After a power cut one block is whole or blank. Of several, some could be.
+  constexpr size_t kBlockBytes = 4096;
+  const std::string mark = std::string(kMarkFormat) + wire::encode(plan);
+  if (mark.size() > kBlockBytes) return mark_unsaved(kept, plan);
+  const Fd file = TRY(open_at(TRY(kept.own_folder()).get(), kUnsavedMarker, O_WRONLY | O_CREAT | O_TRUNC, 0600));
+  return write_all(file.get(), mark);
 }
 
 Result<> clear_unsaved_mark(const workspace::Workspace& kept) {
@@ -89,7 +100,10 @@ Result<> keep_labels_of_work_in_place(const workspace::Workspace& kept) {
 
 Result<> rescue(const workspace::Workspace& kept, KeptFolders folders, const workspace::Progress& progress) {
   const auto plan = TRY(read_mark(kept));
-  if (!plan) return {};
+  if (!plan) {
+    std::ignore = clear_unsaved_mark(kept);  // If there is a blank one.
+    return {};
+  }
   TRY(keep_labels_of_work_in_place(kept));
   if (plan->on_disk || !folders.workspace)
     folders.workspace = TRY(open_working_folder(kept, workspace::kWorkingFolder));

@@ -14,6 +14,10 @@ std::string unsaved_ref(std::string_view run);
 
 /// Says that the folders hold work, and how to save it. It is synced.
 Result<> mark_unsaved(const workspace::Workspace& kept, const SavePlan& plan);
+
+/// The same for work that a power cut would take with it. It is not synced, so such a cut can leave it blank.
+Result<> mark_unsaved_in_memory(const workspace::Workspace& kept, const SavePlan& plan);
+
 Result<> clear_unsaved_mark(const workspace::Workspace& kept);
 
 /// Stores the folders under the run's ref, if they have changed. Gives the bytes that the store grew by.

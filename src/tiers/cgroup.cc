@@ -121,7 +121,7 @@ Result<Cgroup::Group*> Cgroup::group_for(const std::string& controller, const Ho
     return fail(strf("no cgroup with the {} controller is mounted", controller),
                 "mount cgroup v2: sudo mount -t cgroup2 none /sys/fs/cgroup");
   }
-  if (!v2_home_) v2_home_ = settle_in_v2(v2->folder, name_, host.caller);
+  if (!v2_home_) v2_home_ = settle_in_v2(v2->folder, name_, host.caller, host.broker);
   const std::string home = TRY(*v2_home_);
   TRY(enable_v2_controller(home, controller));
   return group_in(home, false);

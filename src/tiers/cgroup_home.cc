@@ -53,9 +53,10 @@ std::string control_text(const std::string& folder, const char* name) {
   return read_file(AT_FDCWD, join_path(folder, name), kMaxProcFileBytes).value_or("");
 }
 
-Result<std::string> move_to_leaf(const std::string& folder) {
+Result<std::string> move_to_leaf(const std::string& folder, std::optional<pid_t> child = std::nullopt) {
   const std::string leaf = join_path(folder, kSupervisorLeaf);
   if (mkdir(leaf.c_str(), 0755) < 0 && errno != EEXIST) return fail_errno(errno, "make the cgroup " + leaf);
+  if (child) TRY(write_control(AT_FDCWD, join_path(leaf, "cgroup.procs"), strf("{}", *child)));
   TRY(write_control(AT_FDCWD, join_path(leaf, "cgroup.procs"), "0"));
   return folder;
 }
@@ -95,7 +96,8 @@ std::vector<OwnCgroup> read_own_cgroups() {
                            read_file(AT_FDCWD, "/proc/self/mountinfo", kMaxProcFileBytes).value_or(""));
 }
 
-Result<std::string> settle_in_v2(const std::string& own_folder, const std::string& name, const Environment& caller) {
+Result<std::string> settle_in_v2(const std::string& own_folder, const std::string& name, const Environment& caller,
+                                 std::optional<pid_t> child) {
   const auto writable = [](const std::string& folder) { return access(folder.c_str(), W_OK) == 0; };
   if (last_component(own_folder) == kSupervisorLeaf && writable(parent_path(own_folder)))
     return parent_path(own_folder);
@@ -109,7 +111,12 @@ Result<std::string> settle_in_v2(const std::string& own_folder, const std::strin
   if (writable(own_folder)) {
     // Only the root cgroup has no type, and only it may hold both processes and controlled children.
     if (control_text(own_folder, "cgroup.type").empty()) return own_folder;
-    if (trim(control_text(own_folder, "cgroup.procs")) == strf("{}", getpid())) return move_to_leaf(own_folder);
+    const std::string members = control_text(own_folder, "cgroup.procs");
+    const auto is_ours = [&](std::string_view line) {
+      const auto pid = parse_integer<pid_t>(line);
+      return pid && (pid == getpid() || pid == child);
+    };
+    if (std::ranges::all_of(split(trim(members), '\n'), is_ours)) return move_to_leaf(own_folder, child);
   }
   if (host_runs_systemd()) {
     return fail("no systemd manager is running for this user, as under cron, su or sudo -u, so no cgroup is delegated",

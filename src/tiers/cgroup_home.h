@@ -2,6 +2,9 @@
 
 /// Finding the cgroup in which a run may make its own: the caller's, or a scope that systemd delegates.
 
+#include <sys/types.h>
+
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,7 +25,9 @@ std::vector<OwnCgroup> read_own_cgroups();
 
 /// A cgroup v2 folder whose children can have controllers. The kernel allows that only in a cgroup without processes,
 /// so this process may move: to a leaf below its own cgroup if it is alone there, else to one in a new scope `name`.
-Result<std::string> settle_in_v2(const std::string& own_folder, const std::string& name, const Environment& caller);
+/// Its own `child` does not count as company, and goes to that leaf too. It stays out of a scope.
+Result<std::string> settle_in_v2(const std::string& own_folder, const std::string& name, const Environment& caller,
+                                 std::optional<pid_t> child = std::nullopt);
 
 /// Makes `controller` available to the children of the cgroup v2 `folder`.
 Result<> enable_v2_controller(const std::string& folder, const std::string& controller);

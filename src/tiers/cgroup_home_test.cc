@@ -84,6 +84,16 @@ TEST_F(FakeCgroup, AProcessAloneInItsCgroupMovesToALeafOnce) {
   });
 }
 
+TEST_F(FakeCgroup, OnlyTheNamedChildIsNoCompany) {
+  as_its_owner([&] {
+    tree_.write("own/cgroup.type", "domain\n");
+    tree_.write("own/cgroup.procs", strf("{}\n7\n", getpid()));
+    EXPECT_TRUE(fails_with(settle_in_v2(tree_.at("own"), "run", caller_, 8), "delegated"));
+    EXPECT_EQ(must(settle_in_v2(tree_.at("own"), "run", caller_, 7)), tree_.at("own"));
+    EXPECT_TRUE(has_moved());
+  });
+}
+
 TEST_F(FakeCgroup, TheRootCgroupNeedsNoMove) {
   as_its_owner([&] {
     EXPECT_EQ(must(settle()), tree_.at("own"));

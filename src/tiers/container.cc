@@ -1,7 +1,6 @@
 #include "tiers/container.h"
 
 #include <sched.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,24 +16,8 @@
 namespace sandboxctl::tiers {
 namespace {
 
-/// Init adds the cgroup namespace itself.
-constexpr uint64_t kNamespaces =
-    CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS;
-
-/// Init runs from a sealed copy, so that no /proc/PID/exe inside leads to the file on the host.
-Result<Fd> sealed_copy(const std::string& path) {
-  const auto program = open_at(AT_FDCWD, path, O_RDONLY);
-  if (!program) return Failure(Error{program.error().message, "install all of sandboxctl's programs in one folder"});
-  // MFD_EXEC, which Linux 6.3 added and earlier kernels refuse.
-  constexpr unsigned kExecutable = 0x10;
-  int made = memfd_create("sandboxctl-init", MFD_CLOEXEC | MFD_ALLOW_SEALING | kExecutable);
-  if (made < 0 && errno == EINVAL) made = memfd_create("sandboxctl-init", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-  if (made < 0 && errno == EACCES) return fail("this host forbids programs in memory", "set vm.memfd_noexec to 0 or 1");
-  Fd copy = TRY(sys_fd(made, "copy {} to memory", path));
-  TRY(copy_rest(program->get(), copy.get(), strf("copy {} to memory", path)));
-  TRY(sys(fcntl(copy.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL), "seal init"));
-  return copy;
-}
+/// Init adds the others itself, while this process goes on.
+constexpr uint64_t kNamespaces = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID;
 
 }  // namespace
 
@@ -45,13 +28,20 @@ std::vector<Unenforceable> Container::reserve(const policy::Policy& policy) {
   return missing;
 }
 
+Result<> Container::get_ready(int channel) {
+  auto started = start_init(channel);
+  return started ? started : Failure(explained(started.error()));
+}
+
 Result<channel::ContainerReady> Container::launch(const Spec& spec, Fd channel) {
-  const Fd program = TRY(sealed_copy(join_path(host_.programs, "sandboxctl-init")));
-  if (auto started = start_init(program.get(), std::move(channel)); !started)
-    return Failure(explained(started.error()));
+  if (!init_) TRY(get_ready(channel.get()));
+  channel.close();
+  if (auto mapped = map_sandbox_user(*init_, host_.sandbox_id); !mapped) {
+    return Failure(init_->ends_within({}) ? cause_of_loss() : explained(mapped.error()));
+  }
   channel::ContainerPlan plan = TRY(make_plan(spec));
   const auto fills = std::ranges::count_if(plan.mounts, [](const auto& mount) { return mount.filled_as.has_value(); });
-  TRY(send_plan(std::move(plan), program.get()));
+  TRY(send_plan(std::move(plan)));
   channel::ContainerReady ready = TRY(await_ready(spec, fills));
   if (spec.expects_companions && first_ == nullptr) {
     lent_workspace_ = TRY(LentFolder::of(*init_, spec.sandbox.workspace.path));
@@ -71,20 +61,21 @@ Result<std::unique_ptr<Companion>> Container::launch_companion(const Spec& spec,
   return second;
 }
 
-Result<> Container::start_init(int program, Fd channel) {
+Result<> Container::start_init(int channel) {
   FdPair link = TRY(make_socket_pair());
   static_assert(channel::kSetUpLinkFd == 3 && channel::kChannelFd == 4);
-  SpawnOptions options{.program = "sandboxctl-init",
-                       .program_fd = program,
+  // No /proc/PID/exe inside may lead to a file of the host's that could be written.
+  SpawnOptions options{.program = join_path(host_.programs, "sandboxctl-init"),
                        .arguments = init_arguments(),
-                       .descriptors = {-1, -1, -1, link.second.get(), channel.get()},
+                       .descriptors = {-1, -1, -1, link.second.get(), channel},
                        .directory = "/",
-                       .namespaces = kNamespaces};
+                       .namespaces = kNamespaces,
+                       .mounts_program_read_only = true};
   cgroup().place(options);
-  init_.emplace(TRY(Process::spawn(options)));
+  init_.emplace(TRY(spawn_init(std::move(options))));
   // Init also watches this link, and exits when it closes: so the sandbox ends however this process does.
   link_.emplace(std::move(link.first), channel::kMaxFrameToHost);
-  return map_sandbox_user(*init_, host_.sandbox_id);
+  return {};
 }
 
 Result<channel::HostTree> Container::make_workspace_folder() {
@@ -111,7 +102,7 @@ Result<channel::ContainerPlan> Container::make_plan(const Spec& spec) {
   return plan_container(spec, facts);
 }
 
-Result<> Container::send_plan(channel::ContainerPlan plan, int program) {
+Result<> Container::send_plan(channel::ContainerPlan plan) {
   std::vector<Fd> trees;
   for (channel::Mount& mount : plan.mounts) {
     if (first_ != nullptr && mount.target == plan.workspace && !mount.granted) {
@@ -124,7 +115,9 @@ Result<> Container::send_plan(channel::ContainerPlan plan, int program) {
     // The sandbox's id can open the host's /usr by itself, but not an image in the state directory.
     if (mount.hosts_files && !mount.granted && source->path == mount.target) continue;
     trees.push_back(TRY(detach_tree(*source)));
-    const auto lent = mount.granted ? lend_tree_to(trees.back().get(), *host_.sandbox_id, program) : Result<>();
+    const auto lent = mount.granted ? lend_tree_to(trees.back().get(), *host_.sandbox_id,
+                                                   join_path(host_.programs, "sandboxctl-init"))
+                                    : Result<>();
     // Without the mapping a read-only grant shows what every user may see, which is less and not more.
     if (!lent && mount.writable) {
       return fail_within(strf("as root, {} cannot be granted for writing", source->path), lent.error(),

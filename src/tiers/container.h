@@ -15,6 +15,7 @@ class Container : public Sandbox {
   explicit Container(Host host) : host_(std::move(host)) {}
 
   std::vector<Unenforceable> reserve(const policy::Policy& policy) override;
+  Result<> get_ready(int channel) override;
   Result<channel::ContainerReady> launch(const Spec& spec, Fd channel) override;
   Result<std::unique_ptr<Companion>> launch_companion(const Spec& spec, Fd channel) override;
   std::vector<std::string> limits_hit() const override { return cgroup().limits_hit(); }
@@ -28,10 +29,10 @@ class Container : public Sandbox {
   virtual void follow_plan(const channel::ContainerPlan& /*plan*/, Link& /*init*/) const {}
 
  private:
-  Result<> start_init(int program, Fd channel);
+  Result<> start_init(int channel);
   Result<channel::HostTree> make_workspace_folder();
   Result<channel::ContainerPlan> make_plan(const Spec& spec);
-  Result<> send_plan(channel::ContainerPlan plan, int program);
+  Result<> send_plan(channel::ContainerPlan plan);
   Result<channel::ContainerReady> await_ready(const Spec& spec, ptrdiff_t fills);
   Error explained(Error error) const;
 

@@ -56,9 +56,8 @@ Result<Fd> GuestFiles::open_tree(const GuestTree& tree, bool writable) const {
   CHECK(tree.source.has_value());
   if (!host_.sandbox_id || !tree.shared.granted) return channel::reopen(*tree.source);
   Fd mount = TRY(detach_tree(*tree.source));
-  const Fd idle_program = TRY(open_at(AT_FDCWD, init_program(host_), O_RDONLY));
   // Without the mapping a read-only grant shows what every user may see, which is less and not more.
-  if (const auto lent = lend_tree_to(mount.get(), *host_.sandbox_id, idle_program.get()); !lent && writable) {
+  if (const auto lent = lend_tree_to(mount.get(), *host_.sandbox_id, init_program(host_)); !lent && writable) {
     return fail_within(strf("as root, {} cannot be granted for writing", tree.source->path), lent.error(),
                        "use a folder on ext4, XFS or Btrfs, or run sandboxctl as the folder's owner");
   }

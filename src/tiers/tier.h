@@ -89,6 +89,8 @@ struct Host {
   std::optional<uint32_t> sandbox_id;
 
   bool allow_emulation = false;  ///< A virtual machine may be emulated in software, where KVM does not work.
+
+  std::optional<pid_t> broker;  ///< If it has been started. It is the only other process of ours so far.
 };
 
 /// A further sandbox of a run, for a local MCP server. Destroying the object, which comes before that of the sandbox
@@ -103,8 +105,11 @@ class Sandbox {
  public:
   virtual ~Sandbox() = default;
 
-  /// Sets the policy's limits up, and names those that this host cannot apply. Call it before starting any process.
+  /// Sets the policy's limits up, and names those that this host cannot apply. Call it before any other method.
   virtual std::vector<Unenforceable> reserve(const policy::Policy& policy) = 0;
+
+  /// Optional: lets the tier start what needs no Spec, while that is worked out. launch() gets the same channel.
+  virtual Result<> get_ready(int /*channel*/) { return {}; }
 
   /// What the operator and the log must be told, if this sandbox is weaker than its tier's name promises.
   virtual std::string warning() const { return {}; }

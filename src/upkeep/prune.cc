@@ -119,7 +119,7 @@ class Pruner {
     }
     if (!signer_) signer_ = TRY(audit::load_signer(state_));
     const audit::Verdict verdict =
-        TRY(audit::verify(found, *TRY(signer_->public_key()), state_, [this] { return gives_up(); }));
+        TRY(audit::verify(found, signer_->public_key(), state_, [this] { return gives_up(); }));
     if (!audit::is_intact(verdict.finding)) {
       hold(log, to_string(verdict.finding));
       if (!orders_.dry_run) std::ignore = open_at(folder_, name_of(log, kHeldSuffix), O_WRONLY | O_CREAT, 0600);
@@ -136,7 +136,7 @@ class Pruner {
   Result<> note_whole(const StoredLog& log, const std::string& path, const audit::Parts& parts, audit::Pruned note) {
     note.reason = is_too_old(log.changed()) ? "age" : "size";
     note.last = TRY(audit::last_position(audit::part_path(path, parts.numbers.back())));
-    TRY(note.sign(*signer_));
+    note.sign(*signer_);
     report_.removed.push_back({log.run, 0, log.bytes(), note.reason});
     report_.bytes_kept -= log.bytes();
     if (orders_.dry_run) return {};
@@ -153,7 +153,7 @@ class Pruner {
       note.reason = removed.reason;
       note.kept = TRY(audit::last_position(path));
       note.last = TRY(audit::last_position(audit::part_path(path, note.last_part)));
-      TRY(note.sign(*signer_));
+      note.sign(*signer_);
       const std::string name = audit::log_name(log.run) + std::string(audit::kGapSuffix);
       TRY(publish_file(folder_, name, note.line(), 0600, IfExists::kReplace));
     }

@@ -81,11 +81,10 @@ TEST(Bundle, ATrustedSignerCannotNameALocalFolderOrLeaveDataOut) {
   const auto signed_bundle = [&](const Snapshot& head) {
     audit::Signer& signer = *bench.store.place()->signer;
     const BundleContents contents{.refs = {{kHead, encode_record(head)}}, .heads = digest_of("")};
-    const std::string header =
-        wire::encode(BundleHeader{must(must(signer.public_key())->pem()), wire::encode(contents)});
+    const std::string header = wire::encode(BundleHeader{signer.public_key().pem(), wire::encode(contents)});
     const auto size = static_cast<uint32_t>(header.size());
     return strf("{}{}{}{}", kBundleMagic, raw_bytes(&size), header,
-                must(signer.sign_document(kBundleKind, digest_of(header))));
+                signer.sign_document(kBundleKind, digest_of(header)));
   };
   const Snapshot hollow{.trees = {.workspace = {.content = {1, {{0, 1, digest_of("x")}}}}}};
   EXPECT_TRUE(fails_with(import_bytes(bench, signed_bundle(hollow)), "its data is missing"));

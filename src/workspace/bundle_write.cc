@@ -37,14 +37,14 @@ Result<uint64_t> write_bundle(const Workspace& workspace, const Snapshot& head, 
   contents.heads = heads.finish();
 
   audit::Signer& signer = *workspace.place()->signer;
-  const audit::PublicKey* key = TRY(signer.public_key());
-  const std::string pem = TRY(key->pem());
+  const audit::PublicKey& key = signer.public_key();
+  const std::string pem = key.pem();
   const std::string header = wire::encode(BundleHeader{pem, wire::encode(contents)});
   if (header.size() > kMaxBundleHeader) return fail("the workspace has too many refs for a bundle");
   const auto header_size = static_cast<uint32_t>(header.size());
   std::string out(kBundleMagic);
   out.append(raw_bytes(&header_size)).append(header);
-  out += TRY(signer.sign_document(kBundleKind, digest_of(header)));
+  out += signer.sign_document(kBundleKind, digest_of(header));
 
   uint64_t written = 0;
   for (const Objects::Place& place : places) {

@@ -66,7 +66,7 @@ TEST(FormatOne, TheStoreOpensWhole) {
 
 TEST(FormatOne, TheBundleImports) {
   const Bench bench;
-  must(trust_signer(bench.store, must(audit::PublicKey::from_seed(Secret(kFormatOneSeed))).hex()));
+  must(trust_signer(bench.store, audit::Signer(Secret(kFormatOneSeed)).public_key().hex()));
   const Fd file = must(open_at(AT_FDCWD, std::string(kFormatOne) + "/demo.bundle", O_RDONLY));
   must(import_bundle(bench.store, file.get(), {}, {}));
   expect_fixture_head(must(bench.store.find("demo")));

@@ -56,7 +56,7 @@ bool load_content(std::string_view bytes, Content& content) {
 }
 
 Result<std::string> seal(const Tenant& tenant, std::string_view kind, const std::string& body) {
-  return body + TRY(tenant.signer->sign_document(kind, digest_of(body)));
+  return body + tenant.signer->sign_document(kind, digest_of(body));
 }
 
 /// The body, if the signature is ours.
@@ -141,7 +141,7 @@ Result<Digest> write_record(const Tenant& tenant, int folder, const Snapshot& sn
 Result<Snapshot> read_record(const Workspace& workspace, const Digest& id) {
   const std::string name = strf("{}/{}", kRecordsFolder, id.str());
   const std::string sealed = TRY(read_sealed(workspace, name, kMaxRecordBytes + kSignatureSize));
-  const auto body = unseal(*TRY(workspace.place()->signer->public_key()), kRecordKind, sealed);
+  const auto body = unseal(workspace.place()->signer->public_key(), kRecordKind, sealed);
   auto snapshot = body ? decode_record(*body) : std::nullopt;
   if (!snapshot) return not_as_signed(workspace, name);
   if (snapshot->tenant != workspace.tenant() || snapshot->workspace != workspace.name()) {
@@ -167,7 +167,7 @@ Result<State> read_state(const Workspace& workspace, bool one_copy_will_do) {
   const std::string file = TRY(read_sealed(workspace, kStateFile, kMaxStateBytes));
   const std::string_view first = std::string_view(file).substr(0, file.size() / 2);
   const std::string_view second = std::string_view(file).substr(first.size());
-  const audit::PublicKey& key = *TRY(workspace.place()->signer->public_key());
+  const audit::PublicKey& key = workspace.place()->signer->public_key();
   auto body = unseal(key, kStateKind, first);
   if (!body) body = unseal(key, kStateKind, second);
   if (!body || (first != second && !one_copy_will_do)) return not_as_signed(workspace, kStateFile);

@@ -21,7 +21,7 @@ Result<std::string> checked_fingerprint(const std::string& text) {
 
 }  // namespace
 
-Result<std::string> own_fingerprint(const Store& store) { return store.place()->signer->key_hex(); }
+Result<std::string> own_fingerprint(const Store& store) { return store.place()->signer->public_key().hex(); }
 
 Result<std::vector<std::string>> trusted_signers(const Store& store) {
   const Fd folder = TRY(trusted_folder(store));

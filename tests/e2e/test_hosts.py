@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import os
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from sandbox_kit import limits_policy
 
 # Each is made by one step or more of the launch.
 SET_UP_CALLS = """
-    memfd_create setresgid setresuid unshare sethostname setdomainname keyctl bind listen mount fsopen fsconfig fsmount
+    setresgid setresuid unshare sethostname setdomainname keyctl bind listen mount fsopen fsconfig fsmount
     move_mount open_tree mount_setattr openat2 symlinkat pivot_root umount2 landlock_create_ruleset landlock_add_rule
     landlock_restrict_self capget capset prctl seccomp setsid setpgid close_range prlimit64
 """.split()
@@ -50,6 +51,27 @@ def test_a_set_up_step_that_fails_keeps_the_command_from_starting(lab):
 def test_a_missing_program(lab, missing):
     shutil.copytree(lab.site.sandboxctl.parent, lab.cwd / "bin", ignore=shutil.ignore_patterns(missing))
     assert_stopped(lab.unconfined("bin/sandboxctl", "run", "--", "echo", "started"), "programs in one folder")
+
+
+@pytest.mark.ways("root-direct")
+def test_root_runs_programs_that_lie_in_a_private_home(lab):
+    """In its new namespace init could not reach its own file, so it runs from a copy."""
+    shutil.copytree(lab.site.sandboxctl.parent, lab.cwd / "home/bin")
+    os.chown(lab.cwd / "home", 60001, 60001)
+    os.chmod(lab.cwd / "home", 0o700)
+    command = ["home/bin/sandboxctl", "run", "--input", lab.write("given", "text"), "--", "cat", "given"]
+    assert lab.unconfined(*command).check().stdout == "text"
+    assert_stopped(lab.unconfined(*command, preexec_fn=answering("memfd_create", errno.EACCES)), "vm.memfd_noexec")
+
+
+@pytest.mark.core
+def test_nothing_can_write_to_inits_program_through_its_process(lab):
+    process = lab.start("sh", "-c", "echo started; read line")
+    assert process.read_line() == "started"
+    assert os.statvfs(f"/proc/{process.program('sandboxctl-init')}/exe").f_flag & os.ST_RDONLY
+    assert not os.statvfs(lab.site.sandboxctl.with_name("sandboxctl-init")).f_flag & os.ST_RDONLY
+    process.write_line("")
+    process.finish().check()
 
 
 @pytest.mark.once

@@ -71,6 +71,7 @@ test-clients: build microvm-guest
 bench: build cedar-reference mcp-kit microvm-guest
 	@$(INSTALL) lab bench gvisor
 	cmake --build --preset release --target history_bench
+	$(NPM_KIT) bench/srt build/srt
 	PYTHONPATH=tests $(PYTHON) -m bench $(BENCH_FLAGS)
 
 test-guest: build

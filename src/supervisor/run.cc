@@ -128,6 +128,7 @@ class Run {
     if (policy_.network.has_routes() || may_expand()) addresses = TRY(own_addresses());
     decide::Behaviour behaviour = behaviour_of(policy_, outcome_.run);
     behaviour.workspace = std::move(kept_);
+    is_broker_configured_ = true;
     return broker_->configure(
         {
             .user = ids_.broker,
@@ -229,12 +230,12 @@ class Run {
     control_.reset();
     issuer_->cancel();
     // First, since a guest can draw the fetch out, and must have no route or secret meanwhile.
-    if (broker_) broker_->ask_to_finish();
+    if (is_broker_configured_) broker_->ask_to_finish();
     const Result<> fetched = persistence_.fetch(outcome_);
     if (!sandbox_->warning().empty()) outcome_.notes.push_back(sandbox_->warning());
     outcome_.limits = sandbox_->limits_hit();
     sandbox_->kill();
-    const auto finished = broker_ ? broker_->await_finished() : broker::Finished{};
+    const auto finished = is_broker_configured_ ? broker_->await_finished() : broker::Finished{};
     servers_.stop();
     if (finished) outcome_.denials = finished->summary;
     for (const std::string& note : finished ? finished->notes : std::vector<std::string>()) {
@@ -330,6 +331,7 @@ class Run {
   decide::KeptWorkspace kept_;
   McpServers servers_{policy_, request_.surveys_servers};
   std::optional<BrokerProcess> broker_;
+  bool is_broker_configured_ = false;  // Until then it has not had the log, and has nothing to report.
   std::unique_ptr<Ports> ports_;
   std::unique_ptr<ControlSocket> control_;
   std::unique_ptr<Jobs> jobs_;

@@ -17,6 +17,23 @@
 namespace sandboxctl::cli {
 namespace {
 
+struct ApprovalsListCommand {
+  bool json = false;
+};
+
+struct ApprovalsWatchCommand {
+  bool json = false;
+};
+
+/// `approve` or `deny`.
+struct ApprovalsAnswerCommand {
+  bool approve = false;
+  std::string id;
+  std::optional<std::string> lasts;
+  bool once = false;
+  bool json = false;
+};
+
 using supervisor::PendingAsk;
 
 constexpr std::chrono::milliseconds kWatchInterval{200};
@@ -113,8 +130,6 @@ Result<int> answer_save(const ApprovalsAnswerCommand& command, const Context& co
   return print_answer(command, command.id, {});
 }
 
-}  // namespace
-
 Result<int> execute(const ApprovalsListCommand& command, const Context& context) {
   const Gathered all = TRY(gather_asks(TRY(StateDirectory::open(context.caller)), context.clock));
   const Uptime now = context.clock.uptime();
@@ -173,6 +188,30 @@ Result<int> execute(const ApprovalsAnswerCommand& command, const Context& contex
       state, *run, supervisor::AnswerAsk{*number, command.approve, *lasts, approver_name(context.caller)}));
 
   return print_answer(command, decide::ask_id(*run, *number), *lasts);
+}
+
+}  // namespace
+
+void declare_approvals_list(Syntax& syntax) { syntax.json(syntax.runs<ApprovalsListCommand>(execute).json); }
+
+void declare_approvals_watch(Syntax& syntax) {
+  auto& command = syntax.runs<ApprovalsWatchCommand>(execute);
+  syntax.flag("--json", command.json, "Print each as a line of JSON, and do not prompt");
+}
+
+void declare_approvals_approve(Syntax& syntax) {
+  auto& command = syntax.runs<ApprovalsAnswerCommand>(execute);
+  command.approve = true;
+  syntax.option("--for", "DURATION", command.lasts, "And the same action again, for a time such as 10m");
+  syntax.flag("--once", command.once, "This one time, which is the default").excludes("--for");
+  syntax.positional("ID", command.id, "As `list` and `watch` show it");
+  syntax.json(command.json);
+}
+
+void declare_approvals_deny(Syntax& syntax) {
+  auto& command = syntax.runs<ApprovalsAnswerCommand>(execute);
+  syntax.positional("ID", command.id, "As `list` and `watch` show it");
+  syntax.json(command.json);
 }
 
 }  // namespace sandboxctl::cli

@@ -2,7 +2,6 @@
 
 #include "audit/store.h"
 #include "base/text.h"
-#include "cli/audit_upkeep.h"
 #include "cli/output.h"
 #include "cli/workspace_kit.h"
 #include "policy/json_values.h"

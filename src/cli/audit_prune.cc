@@ -1,7 +1,6 @@
 #include <boost/json/array.hpp>
 
 #include "base/text.h"
-#include "cli/audit_upkeep.h"
 #include "cli/output.h"
 #include "cli/workspace_kit.h"
 #include "policy/load.h"

@@ -1,16 +1,22 @@
-#include "cli/audit_report.h"
-
 #include <unistd.h>
 
 #include "audit/keys.h"
 #include "audit/parts.h"
 #include "base/file.h"
+#include "cli/commands.h"
 #include "cli/output.h"
 #include "report/records.h"
 #include "report/report.h"
 
 namespace sandboxctl::cli {
 namespace {
+
+struct AuditReportCommand {
+  std::string run;
+  std::optional<std::string> output;  ///< "-" is standard output.
+  std::optional<std::string> key;
+  bool json = false;
+};
 
 /// An earlier report is replaced, but nothing else: a slip of the hand must not cost the log.
 Result<Fd> open_report_file(const std::string& path) {
@@ -25,8 +31,6 @@ Result<Fd> open_report_file(const std::string& path) {
   TRY(sys(ftruncate(file.get(), 0), "empty {}", path));
   return file;
 }
-
-}  // namespace
 
 Result<int> execute(const AuditReportCommand& command, const Context& context) {
   const StateDirectory state = TRY(StateDirectory::open(context.caller));
@@ -47,6 +51,16 @@ Result<int> execute(const AuditReportCommand& command, const Context& context) {
   if (report::is_sound(verdict) || verdict.finding == audit::Finding::kRunning) return 0;
   return fail(
       strf("the log is not clean, and the report says so: {}: {}", to_string(verdict.finding), verdict.message));
+}
+
+}  // namespace
+
+void declare_audit_report(Syntax& syntax) {
+  auto& command = syntax.runs<AuditReportCommand>(execute);
+  syntax.positional("RUN", command.run, kRunHelp);
+  syntax.option("-o,--output", "FILE", command.output, "By default standard output, or on a terminal RUN.html");
+  syntax.option("--key", "FILE", command.key, "The signer's public key, for a log from another machine");
+  syntax.flag("--json", command.json, "Write only the page's data, as JSON");
 }
 
 }  // namespace sandboxctl::cli

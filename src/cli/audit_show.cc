@@ -4,6 +4,12 @@
 #include "cli/output.h"
 
 namespace sandboxctl::cli {
+namespace {
+
+struct AuditShowCommand {
+  std::string run;
+  bool json = false;
+};
 
 Result<int> execute(const AuditShowCommand& command, const Context& context) {
   const StateDirectory state = TRY(StateDirectory::open(context.caller));
@@ -44,6 +50,14 @@ Result<int> execute(const AuditShowCommand& command, const Context& context) {
   if (unreadable == 0) return 0;
   return fail(strf("{} is damaged: {} of its lines cannot be read", log.path, unreadable),
               "check it with: sandboxctl audit verify");
+}
+
+}  // namespace
+
+void declare_audit_show(Syntax& syntax) {
+  auto& command = syntax.runs<AuditShowCommand>(execute);
+  syntax.positional("RUN", command.run, kRunHelp);
+  syntax.json(command.json);
 }
 
 }  // namespace sandboxctl::cli

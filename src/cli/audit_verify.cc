@@ -8,6 +8,12 @@
 namespace sandboxctl::cli {
 namespace {
 
+struct AuditVerifyCommand {
+  std::string run;
+  std::optional<std::string> key;  ///< A file with the signer's public key, for a log from another machine.
+  bool json = false;
+};
+
 bool is_passed(const audit::Verdict& verdict) {
   return verdict.finding == audit::Finding::kClean || verdict.finding == audit::Finding::kPruned;
 }
@@ -33,8 +39,6 @@ std::string verdict_as_text(const audit::Verdict& verdict, const std::string& pa
   return out;
 }
 
-}  // namespace
-
 Result<int> execute(const AuditVerifyCommand& command, const Context& context) {
   const StateDirectory state = TRY(StateDirectory::open(context.caller));
   const auto log = audit::find_log(state, command.run);
@@ -45,6 +49,15 @@ Result<int> execute(const AuditVerifyCommand& command, const Context& context) {
   const std::string path = log ? log->path : audit::log_path(state, pruned->run);
   TRY(print((command.json ? verdict_as_json : verdict_as_text)(verdict, path, key)));
   return is_passed(verdict) ? 0 : 1;
+}
+
+}  // namespace
+
+void declare_audit_verify(Syntax& syntax) {
+  auto& command = syntax.runs<AuditVerifyCommand>(execute);
+  syntax.positional("RUN", command.run, kRunHelp);
+  syntax.option("--key", "FILE", command.key, "The signer's public key, for a log from another machine");
+  syntax.json(command.json);
 }
 
 }  // namespace sandboxctl::cli

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "cli/kept_output.h"
 #include "cli/output.h"
-#include "cli/running.h"
+#include "cli/run.h"
 #include "supervisor/attendance.h"
 #include "supervisor/threads.h"
 

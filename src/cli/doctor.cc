@@ -25,6 +25,10 @@
 namespace sandboxctl::cli {
 namespace {
 
+struct DoctorCommand {
+  bool json = false;
+};
+
 struct Finding {
   enum class Grade { kOk, kAdvice, kFailed };
 
@@ -192,8 +196,6 @@ std::string findings_as_json(const std::vector<Finding>& findings, bool ok) {
   return boost::json::serialize(boost::json::value{{"ok", ok}, {"checks", checks}}) + "\n";
 }
 
-}  // namespace
-
 Result<int> execute(const DoctorCommand& command, const Context& context) {
   CHECK(std::signal(SIGPIPE, SIG_IGN) != SIG_ERR);
   const std::vector<Finding> findings = examine(context);
@@ -201,5 +203,9 @@ Result<int> execute(const DoctorCommand& command, const Context& context) {
   TRY(print(command.json ? findings_as_json(findings, ok) : findings_as_text(findings)));
   return ok ? 0 : 1;
 }
+
+}  // namespace
+
+void declare_doctor(Syntax& syntax) { syntax.json(syntax.runs<DoctorCommand>(execute).json); }
 
 }  // namespace sandboxctl::cli

@@ -3,8 +3,8 @@
 #include <boost/json/serialize.hpp>
 
 #include "base/link.h"
+#include "cli/commands.h"
 #include "cli/output.h"
-#include "cli/running.h"
 #include "policy/json_values.h"
 #include "supervisor/control_client.h"
 #include "supervisor/paused.h"
@@ -12,6 +12,14 @@
 
 namespace sandboxctl::cli {
 namespace {
+
+/// `pause` or `kill`.
+struct EndCommand {
+  bool pause = false;
+  std::string id;
+  std::optional<std::string> grace;
+  bool json = false;
+};
 
 Result<std::chrono::seconds> grace_of(const EndCommand& command) {
   if (!command.grace) return std::chrono::seconds(0);
@@ -47,8 +55,6 @@ Result<supervisor::Ended> end_paused(const StateDirectory& state, const supervis
   return ended;
 }
 
-}  // namespace
-
 Result<int> execute(const EndCommand& command, const Context& context) {
   const auto grace = grace_of(command);
   if (!grace) {
@@ -73,5 +79,19 @@ Result<int> execute(const EndCommand& command, const Context& context) {
   TRY(print(command.json ? boost::json::serialize(object) + "\n" : strf("{} {}\n", word, run)));
   return ended.errors.empty() ? 0 : 1;
 }
+
+EndCommand& declare_end(Syntax& syntax) {
+  auto& command = syntax.runs<EndCommand>(execute);
+  syntax.positional("ID", command.id, kIdHelp);
+  syntax.option("--grace", "SECONDS", command.grace, "Send SIGTERM first, and wait this long for the command to end");
+  syntax.json(command.json);
+  return command;
+}
+
+}  // namespace
+
+void declare_pause(Syntax& syntax) { declare_end(syntax).pause = true; }
+
+void declare_kill(Syntax& syntax) { declare_end(syntax); }
 
 }  // namespace sandboxctl::cli

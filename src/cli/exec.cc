@@ -4,8 +4,8 @@
 
 #include <csignal>
 
+#include "cli/commands.h"
 #include "cli/output.h"
-#include "cli/running.h"
 #include "supervisor/control_client.h"
 #include "supervisor/outcome.h"
 #include "supervisor/roster.h"
@@ -16,6 +16,13 @@
 
 namespace sandboxctl::cli {
 namespace {
+
+struct ExecCommand {
+  std::string id;
+  std::vector<std::string> variables;
+  std::string directory;
+  std::vector<std::string> command;
+};
 
 constexpr std::chrono::seconds kAttachPatience{10};
 
@@ -106,8 +113,6 @@ class JoinedTask {
   bool abandoned_ = false;
 };
 
-}  // namespace
-
 Result<int> execute(const ExecCommand& command, const Context& context) {
   for (const int signal : {SIGPIPE, SIGXFSZ}) CHECK(std::signal(signal, SIG_IGN) != SIG_ERR);
   for (const std::string& variable : command.variables) {
@@ -128,6 +133,18 @@ Result<int> execute(const ExecCommand& command, const Context& context) {
   if (!client) return client.error().errnum == EPIPE ? fail(strf("run {} has ended", run)) : Failure(client.error());
   return JoinedTask(poller, **client, TRY(supervisor::Streams::make({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})))
       .run({command.command, command.variables, command.directory}, context.caller);
+}
+
+}  // namespace
+
+void declare_exec(Syntax& syntax) {
+  auto& command = syntax.runs<ExecCommand>(execute);
+  syntax.positional("ID", command.id, kIdHelp);
+  syntax.option("--env", "NAME=VALUE", command.variables, "Set a variable for this command");
+  syntax.option("--cwd,--workdir", "DIR", command.directory, "Start here, not in the workspace");
+  syntax.command_after_dashes(command.command,
+                              "usage: sandboxctl exec [OPTIONS] ID -- COMMAND...   (see sandboxctl exec --help)");
+  syntax.footer("The command follows `--`:\n  sandboxctl exec last -- sh");
 }
 
 }  // namespace sandboxctl::cli

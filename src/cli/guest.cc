@@ -1,10 +1,9 @@
-#include "cli/guest.h"
-
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
 #include "base/random.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/output.h"
 #include "supervisor/run.h"
 #include "tiers/microvm_choice.h"
@@ -12,6 +11,15 @@
 
 namespace sandboxctl::cli {
 namespace {
+
+struct GuestPrepareCommand {
+  std::vector<std::string> kernel;  ///< Packages, or one kernel image. With none, the distribution's is downloaded.
+  bool json = false;
+};
+
+struct GuestCheckCommand {
+  bool json = false;
+};
 
 /// Boots the guest with KVM, prints which monitor a run will get, and gives whether that one is a boundary.
 Result<bool> report_on_guest(const StateDirectory& state, const Context& context, bool json) {
@@ -36,8 +44,6 @@ Result<bool> report_on_guest(const StateDirectory& state, const Context& context
   return has_kvm;
 }
 
-}  // namespace
-
 Result<int> execute(const GuestPrepareCommand& command, const Context& context) {
   const StateDirectory state = TRY(StateDirectory::open(context.caller));
   const auto work = TRY(workspace::Scratch::make(state, "guest-" + to_hex(random_bytes(8))));
@@ -52,5 +58,15 @@ Result<int> execute(const GuestCheckCommand& command, const Context& context) {
   const StateDirectory state = TRY(StateDirectory::open(context.caller));
   return TRY(report_on_guest(state, context, command.json)) ? 0 : 1;
 }
+
+}  // namespace
+
+void declare_guest_prepare(Syntax& syntax) {
+  auto& command = syntax.runs<GuestPrepareCommand>(execute);
+  syntax.option("--kernel", "PACKAGE.deb|VMLINUZ", command.kernel, "Use this, and download nothing");
+  syntax.json(command.json);
+}
+
+void declare_guest_check(Syntax& syntax) { syntax.json(syntax.runs<GuestCheckCommand>(execute).json); }
 
 }  // namespace sandboxctl::cli

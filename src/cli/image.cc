@@ -1,16 +1,32 @@
-#include "cli/image.h"
-
 #include <algorithm>
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/output.h"
-#include "cli/workspace_kit.h"
+#include "cli/texts.h"
 #include "images/import.h"
 
 namespace sandboxctl::cli {
 namespace {
+
+struct ImageImportCommand {
+  std::string name;
+  std::string source;
+  std::optional<std::string> tag;
+  images::Limits limits;
+  bool json = false;
+};
+
+struct ImageListCommand {
+  bool json = false;
+};
+
+struct ImageRemoveCommand {
+  std::vector<std::string> names;
+  bool json = false;
+};
 
 std::string import_time_of(const images::Image& image) {
   return time_text(std::chrono::seconds(image.origin.imported));
@@ -38,8 +54,6 @@ boost::json::object image_as_json(const images::Image& image) {
           {"working_directory",
            about.directory.empty() ? boost::json::value() : boost::json::value(printable(about.directory))}};
 }
-
-}  // namespace
 
 Result<int> execute(const ImageImportCommand& command, const Context& context) {
   const StateDirectory state = TRY(StateDirectory::open(context.caller));
@@ -98,6 +112,33 @@ Result<int> execute(const ImageRemoveCommand& command, const Context& context) {
   if (command.json)
     TRY(print(boost::json::serialize(boost::json::object{{"removed", printable_lines(removed)}}) + "\n"));
   return removed.size() == command.names.size() ? 0 : 1;
+}
+
+}  // namespace
+
+void declare_image_import(Syntax& syntax) {
+  auto& command = syntax.runs<ImageImportCommand>(execute);
+  constexpr uint64_t kMost = uint64_t{1} << 50;
+  syntax.positional("NAME", command.name, "What to call it. An image of that name is replaced");
+  syntax.positional("SOURCE", command.source,
+                    "An OCI layout, a `docker save` archive, a root file system, - or docker://REFERENCE");
+  syntax.option("--tag", "TAG", command.tag, "Which image, if the source holds several");
+  syntax.size("--max-bytes", command.limits.bytes, kMost, "The most that it may hold, such as 64G");
+  syntax.number("--max-entries", command.limits.entries, kMost, "The most files, folders and links");
+  syntax.number("--timeout", command.limits.seconds, 86'400, "Seconds for fetching, and again for unpacking");
+  syntax.json(command.json);
+}
+
+void declare_image_list(Syntax& syntax) {
+  auto& command = syntax.runs<ImageListCommand>(execute);
+  syntax.alias("ls");
+  syntax.json(command.json);
+}
+
+void declare_image_rm(Syntax& syntax) {
+  auto& command = syntax.runs<ImageRemoveCommand>(execute);
+  syntax.positional("NAME", command.names, "As `list` shows it").required();
+  syntax.json(command.json);
 }
 
 }  // namespace sandboxctl::cli

@@ -16,6 +16,14 @@
 namespace sandboxctl::cli {
 namespace {
 
+struct InitCommand {
+  std::vector<std::string> presets;
+  std::string output = "policy.yaml";  ///< "-" is standard output.
+  std::optional<std::string> auth;
+  std::optional<std::string> repository;
+  std::optional<std::string> print_secret;  ///< A registry's URL.
+};
+
 // What is switched on here needs nothing of the host, not even a cgroup. Each line that starts with "#" and no space
 // is an example that works once the "#" is gone.
 constexpr std::string_view kStarterPolicy = R"(# What the sandbox may do. Nothing is reachable unless it is listed here.
@@ -121,8 +129,6 @@ Result<> write_new_policy(const std::string& path, std::string_view text) {
   return {};
 }
 
-}  // namespace
-
 Result<int> execute(const InitCommand& command, const Context& context) {
   if (const auto usage = check_usage(command); !usage) {
     report(usage.error());
@@ -144,6 +150,19 @@ Result<int> execute(const InitCommand& command, const Context& context) {
               written.example));
   }
   return 0;
+}
+
+}  // namespace
+
+void declare_init(Syntax& syntax) {
+  auto& command = syntax.runs<InitCommand>(execute);
+  syntax.positional("PRESET", command.presets, "Any of: claude-code, codex, openai, anthropic, github, python, node");
+  syntax.option("--auth", "key|login", command.auth, "How an agent signs in. By default, in the way that you do");
+  syntax.option("--repository", "[HOST/]OWNER/NAME", command.repository,
+                "For github. By default, this folder's origin");
+  syntax.option("--print-secret", "URL", command.print_secret,
+                "Write no policy, and print your pip's or npm's secret for this registry. Policies call this");
+  syntax.option("-o,--output", "FILE", command.output, "Where to write it; - is standard output");
 }
 
 }  // namespace sandboxctl::cli

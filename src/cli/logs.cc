@@ -9,13 +9,18 @@
 #include "audit/store.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/kept_output.h"
 #include "cli/output.h"
-#include "cli/running.h"
 #include "supervisor/roster.h"
 
 namespace sandboxctl::cli {
 namespace {
+
+struct LogsCommand {
+  std::string id;
+  bool follow = false;
+};
 
 constexpr useconds_t kFollowInterval = 100'000;
 
@@ -80,8 +85,6 @@ class OutputPrinter {
   std::string held_;
 };
 
-}  // namespace
-
 Result<int> execute(const LogsCommand& command, const Context& context) {
   const StateDirectory state = TRY(StateDirectory::open(context.caller));
   const Fd folder = TRY(find_output(state, command.id));
@@ -108,6 +111,14 @@ Result<int> execute(const LogsCommand& command, const Context& context) {
       usleep(kFollowInterval);
     }
   }
+}
+
+}  // namespace
+
+void declare_logs(Syntax& syntax) {
+  auto& command = syntax.runs<LogsCommand>(execute);
+  syntax.positional("ID", command.id, kIdHelp);
+  syntax.flag("-f,--follow", command.follow, "Go on until the run has ended");
 }
 
 }  // namespace sandboxctl::cli

@@ -3,19 +3,13 @@
 
 #include <csignal>
 
-#include "cli/arguments.h"
+#include "cli/commands.h"
 #include "cli/output.h"
-#include "cli/serve.h"
 #include "supervisor/keeper.h"
 #include "supervisor/outcome.h"
 
 namespace sandboxctl::cli {
 namespace {
-
-Result<int> execute(const ShowText& show, const Context& /*context*/) {
-  TRY(print(show.text));
-  return 0;
-}
 
 Result<> prepare_process() {
   // If 0, 1 or 2 were closed, the next file opened would stand in for it, and a sandbox would read or write that.
@@ -30,14 +24,9 @@ Result<> prepare_process() {
 }
 
 int run_program(const std::vector<std::string>& words) {
-  if (is_for_server(words)) {
-    const Result<> prepared = prepare_process();
-    report((prepared ? execute_server(words) : prepared).error());
-    return 1;
-  }
   // These two exit with their command's status, so their own failures must not look like one.
   const bool is_run = !words.empty() && (words[0] == "run" || words[0] == "exec");
-  const auto command = parse_arguments(words);
+  const auto command = Syntax::parse(words, declare_program);
   if (!command) {
     report(command.error());
     return is_run ? supervisor::kStatusSetUpFailed : kUsageStatus;
@@ -46,7 +35,7 @@ int run_program(const std::vector<std::string>& words) {
   const SystemClock clock;
   const auto status = [&]() -> Result<int> {
     TRY(prepare_process());
-    return std::visit([&](const auto& chosen) { return execute(chosen, Context{caller, clock}); }, *command);
+    return (*command)(Context{caller, clock});
   }();
   if (status) return *status;
   report(status.error());

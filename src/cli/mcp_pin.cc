@@ -13,12 +13,19 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/pin_changes.h"
+#include "cli/run.h"
 #include "decide/mcp_rules.h"
 #include "jsonrpc/json.h"
 #include "supervisor/run.h"
 
 namespace sandboxctl::cli {
 namespace {
+
+struct McpPinCommand {
+  RunCommand run;  ///< The flags that say what the servers' sandboxes are made of.
+  bool check = false;
+  bool json = false;
+};
 
 using Pins = std::vector<policy::LockedServer>;
 
@@ -156,8 +163,6 @@ std::string pinning_json(const Pinning& pinning) {
          '\n';
 }
 
-}  // namespace
-
 Result<int> execute(const McpPinCommand& command, const Context& context) {
   supervisor::Request request = TRY(request_for(command.run, context.caller));
   const policy::Policy policy = request.policy;
@@ -178,6 +183,24 @@ Result<int> execute(const McpPinCommand& command, const Context& context) {
   for (const auto& [server, error] : pinning.failures)
     report(fail_within(server + " could not be pinned", error).error());
   return pinning.failures.empty() && (!command.check || pinning.changes.empty()) ? 0 : 1;
+}
+
+}  // namespace
+
+void declare_mcp_pin(Syntax& syntax) {
+  auto& command = syntax.runs<McpPinCommand>(execute);
+  RunCommand& run = command.run;
+  syntax.option("--policy", "FILE", run.policy, "The policy. Its lock file is written beside it").required();
+  syntax.flag("--check", command.check, "Write nothing, and exit with 1 if a server differs from its pin");
+  syntax.json(command.json);
+  syntax.option("--tier", "TIER", run.tier, "As for `run`");
+  syntax.option("--image", "NAME", run.image, "As for `run`");
+  syntax.option("--project", "DIR", run.project, "Show this folder, read-only, as the workspace");
+  syntax.option("--input", "PATH[:INSIDE]", run.inputs, "As for `run`");
+  syntax.option("--credential", "HOST=env:NAME|file:PATH", run.credentials, "As for `run`");
+  syntax.option("--allow-unenforced", "LIST", run.allow_unenforced, "As for `run`");
+  syntax.flag("--allow-emulation", run.allow_emulation, "As for `run`");
+  syntax.flag("--relay", run.relay, "As for `run`");
 }
 
 }  // namespace sandboxctl::cli

@@ -8,7 +8,8 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/program.h"
-#include "cli/running.h"
+#include "cli/commands.h"
+#include "cli/run.h"
 #include "confine/landlock.h"
 #include "confine/privileges.h"
 #include "confine/seccomp.h"
@@ -17,6 +18,13 @@
 
 namespace sandboxctl::cli {
 namespace {
+
+struct McpServeCommand {
+  RunCommand run;  ///< With no command.
+};
+
+/// The process that `mcp serve` starts to speak to its client.
+struct McpFrontCommand {};
 
 constexpr int kFrontsLinkFd = 3;
 
@@ -32,8 +40,6 @@ Result<> confine_front() {
   TRY(no_files.enforce());
   return confine::apply_filter(confine::Filter::kMcpFront);
 }
-
-}  // namespace
 
 // This process is the run's supervisor, and holds its root secrets. All that the client or the sandbox writes is read
 // by the front, which is executed afresh with no environment.
@@ -64,5 +70,11 @@ Result<int> execute(const McpFrontCommand& /*command*/, const Context& /*context
   TRY(mcp_serve::serve_on_stdio(Fd(kFrontsLinkFd), STDIN_FILENO, STDOUT_FILENO));
   return 0;
 }
+
+}  // namespace
+
+void declare_mcp_serve(Syntax& syntax) { declare_sandbox_options(syntax, syntax.runs<McpServeCommand>(execute).run); }
+
+void declare_mcp_front(Syntax& syntax) { syntax.runs<McpFrontCommand>(execute); }
 
 }  // namespace sandboxctl::cli

@@ -13,6 +13,12 @@
 namespace sandboxctl::cli {
 namespace {
 
+struct PolicyTestCommand {
+  std::string file;
+  std::string cases;
+  bool json = false;
+};
+
 std::string mismatch_text(const std::string& file, const authoring::Case& test, const authoring::Mismatch& mismatch) {
   const auto& [step, round, verdict] = mismatch;
   const std::string action = step->repeat > 1 ? strf("{}, time {} of {}", step->text, round, step->repeat) : step->text;
@@ -32,8 +38,6 @@ boost::json::value case_json(const authoring::Case& test, const std::optional<au
       {"expect", step->expect}, {"reason", policy::text_or_null(step->reason)}, {"got", to_json(verdict)}};
   return object;
 }
-
-}  // namespace
 
 Result<int> execute(const PolicyTestCommand& command, const Context& context) {
   const auto in_cases = [&](const Error& error) {
@@ -60,6 +64,15 @@ Result<int> execute(const PolicyTestCommand& command, const Context& context) {
   TRY(print(command.json ? boost::json::serialize(whole) + "\n"
                          : text + strf("{} passed, {} failed\n", passed, failed)));
   return failed == 0 ? 0 : 1;
+}
+
+}  // namespace
+
+void declare_policy_test(Syntax& syntax) {
+  auto& command = syntax.runs<PolicyTestCommand>(execute);
+  syntax.positional("FILE", command.file, "The policy");
+  syntax.positional("CASES", command.cases, "A YAML file of cases");
+  syntax.json(command.json);
 }
 
 }  // namespace sandboxctl::cli

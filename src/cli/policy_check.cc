@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/texts.h"
 #include "policy/json.h"
 #include "policy/load.h"
 #include "policy/warnings.h"
@@ -10,7 +11,10 @@
 namespace sandboxctl::cli {
 namespace {
 
-std::string counted(size_t count, std::string_view noun) { return strf("{} {}{}", count, noun, count == 1 ? "" : "s"); }
+struct PolicyCheckCommand {
+  std::string file;
+  bool json = false;
+};
 
 std::string check_report_text(const std::string& file, const std::vector<policy::Warning>& warnings) {
   std::string text;
@@ -19,10 +23,8 @@ std::string check_report_text(const std::string& file, const std::vector<policy:
                  printable(warning.remedy));
   }
   const size_t total = warnings.size();
-  return text + strf("{} is valid{}\n", printable(file), total == 0 ? "" : ", with " + counted(total, "warning"));
+  return text + strf("{} is valid{}\n", printable(file), total == 0 ? "" : ", with " + count_text(total, "warning"));
 }
-
-}  // namespace
 
 Result<int> execute(const PolicyCheckCommand& command, const Context& context) {
   const auto checked = policy::load_policy(command.file, context.caller);
@@ -35,6 +37,14 @@ Result<int> execute(const PolicyCheckCommand& command, const Context& context) {
   TRY(print(command.json ? policy::json_report(command.file, *checked, warnings)
                          : check_report_text(command.file, warnings)));
   return 0;
+}
+
+}  // namespace
+
+void declare_policy_check(Syntax& syntax) {
+  auto& command = syntax.runs<PolicyCheckCommand>(execute);
+  syntax.positional("FILE", command.file, "The policy");
+  syntax.json(command.json);
 }
 
 }  // namespace sandboxctl::cli

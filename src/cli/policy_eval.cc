@@ -13,6 +13,13 @@
 namespace sandboxctl::cli {
 namespace {
 
+struct PolicyEvalCommand {
+  std::string rules;
+  std::optional<std::string> entities;
+  std::string request;
+  bool json = false;
+};
+
 template <typename T>
 Result<T> read_cedar_json(const std::string& file, Result<T> (*convert)(std::string_view)) {
   constexpr size_t kMaxJsonBytes = size_t{16} << 20;
@@ -52,8 +59,6 @@ std::string eval_answer_json(const rules::Program& program, const rules::Answer&
          '\n';
 }
 
-}  // namespace
-
 Result<int> execute(const PolicyEvalCommand& command, const Context&) {
   const std::string source = TRY(read_file(AT_FDCWD, command.rules, rules::kMaxSourceBytes));
   const rules::Program program = TRY(rules::parse(command.rules, source));
@@ -68,6 +73,16 @@ Result<int> execute(const PolicyEvalCommand& command, const Context&) {
   const rules::Answer answer = rules::authorize(program, request, entities);
   TRY(print(command.json ? eval_answer_json(program, answer) : eval_answer_text(program, answer)));
   return answer.allowed ? 0 : 1;
+}
+
+}  // namespace
+
+void declare_policy_eval(Syntax& syntax) {
+  auto& command = syntax.runs<PolicyEvalCommand>(execute);
+  syntax.option("--rules", "FILE", command.rules, "Cedar policies").required();
+  syntax.option("--entities", "FILE", command.entities, "Entities, in Cedar's JSON form");
+  syntax.option("--request", "FILE", command.request, "The request, in Cedar's JSON form").required();
+  syntax.json(command.json);
 }
 
 }  // namespace sandboxctl::cli

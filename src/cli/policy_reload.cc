@@ -12,6 +12,12 @@
 namespace sandboxctl::cli {
 namespace {
 
+struct PolicyReloadCommand {
+  std::string run;
+  bool ignore_unseen = false;
+  bool json = false;
+};
+
 constexpr std::chrono::seconds kReloadPatience{60};
 
 Result<supervisor::Reloaded> ask_to_reload(const PolicyReloadCommand& command, const Context& context) {
@@ -26,8 +32,6 @@ Result<supervisor::Reloaded> ask_to_reload(const PolicyReloadCommand& command, c
   if (auto* reloaded = std::get_if<supervisor::Reloaded>(&reply)) return std::move(*reloaded);
   return fail("the run gave an answer that makes no sense here");
 }
-
-}  // namespace
 
 Result<int> execute(const PolicyReloadCommand& command, const Context& context) {
   const auto reloaded = ask_to_reload(command, context);
@@ -48,6 +52,16 @@ Result<int> execute(const PolicyReloadCommand& command, const Context& context) 
   TRY(print(strf("reloaded: the policy's hash is {}; open requests and connections closed: {}\n", reloaded->hash,
                  reloaded->closed)));
   return 0;
+}
+
+}  // namespace
+
+void declare_policy_reload(Syntax& syntax) {
+  auto& command = syntax.runs<PolicyReloadCommand>(execute);
+  syntax.positional("ID", command.run, "A run's id, or `last`");
+  syntax.flag("--ignore-unseen", command.ignore_unseen,
+              "Let a new rule on history start from now. Else it denies until its window has passed");
+  syntax.json(command.json);
 }
 
 }  // namespace sandboxctl::cli

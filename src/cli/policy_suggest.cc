@@ -11,6 +11,12 @@
 namespace sandboxctl::cli {
 namespace {
 
+struct PolicySuggestCommand {
+  std::string run;
+  std::optional<std::string> policy;
+  bool json = false;
+};
+
 Result<policy::Policy> policy_to_extend(const PolicySuggestCommand& command, const authoring::Needs& needs,
                                         const Environment& caller) {
   const char* const remedy = "name the policy to add to, with --policy FILE";
@@ -21,8 +27,6 @@ Result<policy::Policy> policy_to_extend(const PolicySuggestCommand& command, con
   if (!loaded) return fail("the run's policy does not load: " + loaded.error().message, remedy);
   return loaded;
 }
-
-}  // namespace
 
 Result<int> execute(const PolicySuggestCommand& command, const Context& context) {
   const StateDirectory state = TRY(StateDirectory::open(context.caller));
@@ -42,6 +46,15 @@ Result<int> execute(const PolicySuggestCommand& command, const Context& context)
                                  : "The sandbox chose these. Append those that you want to the policy's lists.";
   TRY(print(strf("# Run {}\n# {}\n{}", needs.run, advice, to_yaml(suggestion))));
   return 0;
+}
+
+}  // namespace
+
+void declare_policy_suggest(Syntax& syntax) {
+  auto& command = syntax.runs<PolicySuggestCommand>(execute);
+  syntax.positional("RUN", command.run, kRunHelp);
+  syntax.option("--policy", "FILE", command.policy, "The policy to add to. By default, the run's");
+  syntax.json(command.json);
 }
 
 }  // namespace sandboxctl::cli

@@ -1,16 +1,20 @@
 // sandboxctl ps
 
 #include <algorithm>
-#include <array>
 #include <boost/json/serialize.hpp>
 
+#include "cli/commands.h"
 #include "cli/output.h"
-#include "cli/running.h"
+#include "cli/texts.h"
 #include "policy/json_values.h"
 #include "supervisor/roster.h"
 
 namespace sandboxctl::cli {
 namespace {
+
+struct PsCommand {
+  bool json = false;
+};
 
 using supervisor::Enrolled;
 
@@ -49,50 +53,37 @@ boost::json::object sandbox_json(const Enrolled& one, int64_t age) {
           {"former_ids", policy::array_of(sandbox.former_ids, policy::json_text)}};
 }
 
-using PsRow = std::array<std::string, 7>;
-
-PsRow sandbox_row(const Enrolled& one, int64_t age) {
+Words sandbox_row(const Enrolled& one, int64_t age) {
   const supervisor::Description& sandbox = one.sandbox;
   const std::string id = sandbox.id.substr(0, kShownIdDigits);
   if (one.trouble) return {id, "-", "-", "-", state_word(one), "-", "-"};
   return {id,
-          printable(sandbox.name),
-          printable(sandbox.tier),
-          sandbox.workspace.empty() ? "-" : printable(sandbox.workspace),
+          sandbox.name,
+          sandbox.tier,
+          sandbox.workspace.empty() ? "-" : sandbox.workspace,
           state_word(one),
           age_text(age),
-          printable(command_text(sandbox.command))};
+          command_text(sandbox.command)};
 }
-
-std::string ps_table(const std::vector<PsRow>& rows) {
-  std::array<size_t, std::tuple_size_v<PsRow>> widths{};
-  for (const PsRow& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string table;
-  for (const PsRow& row : rows) {
-    for (size_t i = 0; i + 1 < row.size(); ++i) table += row[i] + std::string(widths[i] + 2 - row[i].size(), ' ');
-    table += row.back() + "\n";
-  }
-  return table;
-}
-
-}  // namespace
 
 Result<int> execute(const PsCommand& command, const Context& context) {
   const StateDirectory state = TRY(StateDirectory::open(context.caller));
   const std::vector<Enrolled> all = TRY(supervisor::list_sandboxes(state));
   const auto now = std::chrono::duration_cast<std::chrono::seconds>(context.clock.since_epoch());
   boost::json::array listed;
-  std::vector<PsRow> rows = {{"ID", "NAME", "TIER", "WORKSPACE", "STATE", "AGE", "COMMAND"}};
+  std::vector<Words> rows = {{"ID", "NAME", "TIER", "WORKSPACE", "STATE", "AGE", "COMMAND"}};
   for (const Enrolled& one : all) {
     const int64_t age = std::max<int64_t>((now - one.sandbox.since).count(), 0);
     listed.push_back(sandbox_json(one, age));
     rows.push_back(sandbox_row(one, age));
     if (one.trouble) report(*one.trouble);
   }
-  TRY(print(command.json ? boost::json::serialize(listed) + "\n" : ps_table(rows)));
+  TRY(print(command.json ? boost::json::serialize(listed) + "\n" : table_text(rows)));
   return 0;
 }
+
+}  // namespace
+
+void declare_ps(Syntax& syntax) { syntax.json(syntax.runs<PsCommand>(execute).json); }
 
 }  // namespace sandboxctl::cli

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "cli/arguments.h"
-#include "cli/running.h"
+#include "cli/commands.h"
+#include "cli/run.h"
 #include "policy/load.h"
 #include "supervisor/attendance.h"
 #include "supervisor/paused.h"
@@ -14,6 +14,10 @@
 
 namespace sandboxctl::cli {
 namespace {
+
+struct ResumeCommand {
+  std::string id;
+};
 
 /// With the first, which scripts are likeliest to hold on to.
 constexpr size_t kMaxFormerIds = 1000;
@@ -40,7 +44,7 @@ Result<RunCommand> command_of(const supervisor::Paused& record, const Environmen
   if (!record.sandbox.workspace.empty()) words.push_back("--workspace=" + record.sandbox.workspace);
   words.emplace_back("--");
   words.insert(words.end(), record.sandbox.command.begin(), record.sandbox.command.end());
-  return std::get<RunCommand>(TRY(parse_arguments(std::move(words))));
+  return parse_run(std::move(words));
 }
 
 /// A run makes a workspace that it does not find, and an empty one would pass for the work having been lost.
@@ -62,8 +66,6 @@ Result<> check_paused_workspace(const supervisor::Description& sandbox, const Ru
   return {};
 }
 
-}  // namespace
-
 Result<int> execute(const ResumeCommand& command, const Context& context) {
   const StateDirectory state = TRY(StateDirectory::open(context.caller));
   const supervisor::Enrolled found = TRY(find_to_resume(state, command.id));
@@ -84,5 +86,9 @@ Result<int> execute(const ResumeCommand& command, const Context& context) {
   attendance.on_started = [&](const std::string&) { return supervisor::forget_paused(state, paused); };
   return TRY(run_detached(again, {caller, context.clock}, attendance)) == 0 ? 0 : 1;
 }
+
+}  // namespace
+
+void declare_resume(Syntax& syntax) { syntax.positional("ID", syntax.runs<ResumeCommand>(execute).id, kIdHelp); }
 
 }  // namespace sandboxctl::cli

@@ -1,4 +1,4 @@
-#include "supervisor/run.h"
+#include "cli/run.h"
 
 #include <algorithm>
 #include <csignal>
@@ -6,49 +6,18 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "cli/running.h"
-#include "cli/workspace_kit.h"
+#include "cli/progress.h"
 #include "policy/flags.h"
 #include "policy/load.h"
 #include "supervisor/attendance.h"
 #include "supervisor/in_place.h"
+#include "supervisor/run.h"
 
 namespace sandboxctl::cli {
 namespace {
 
 /// How many kinds of denial the summary at exit lists. `audit show` has them all.
 constexpr size_t kDenialsShown = 5;
-
-}  // namespace
-
-Result<supervisor::Request> request_for(const RunCommand& command, const Environment& caller) {
-  supervisor::Request request{
-      .command = command.command, .project = command.project, .audit_path = command.audit, .relay = command.relay};
-  request.allow_emulation = command.allow_emulation;
-  request.workspace = command.workspace;
-  request.tell = note;
-  request.progress = terminal_progress;
-  policy::Policy& policy = request.policy;
-  if (command.policy) policy = TRY(policy::load_policy(*command.policy, caller));
-  if (command.image) policy.sandbox.image = command.image;
-  if (command.tier) TRY(policy::apply_tier_flag(policy, *command.tier));
-  for (const std::string& input : command.inputs) TRY(policy::apply_input_flag(policy, input, caller));
-  if (command.in_place) {
-    TRY(supervisor::apply_in_place_flag(policy, *command.project));
-    request.project.reset();
-    request.in_place = command.project;
-  }
-  for (const std::string& variable : command.variables) TRY(policy::apply_env_flag(policy, variable));
-  for (const std::string& binding : command.credentials) TRY(policy::apply_credential_flag(policy, binding, caller));
-  request.credential_flags = command.credentials;
-  for (const std::string& port : command.ports) request.ports.push_back(TRY(supervisor::parse_forwarded_port(port)));
-  if (command.ask) policy::apply_ask_flag(policy);
-  for (const std::string& kind : command.approve) TRY(policy::apply_approve_flag(policy, kind));
-  request.waivers = TRY(policy::Waivers::parse(command.allow_unenforced));
-  return request;
-}
-
-namespace {
 
 std::string describe_limit(std::string_view key, const policy::Sandbox& sandbox) {
   struct Limit {
@@ -100,6 +69,33 @@ void sum_up(const supervisor::Outcome& outcome, const policy::Sandbox& sandbox) 
 
 }  // namespace
 
+Result<supervisor::Request> request_for(const RunCommand& command, const Environment& caller) {
+  supervisor::Request request{
+      .command = command.command, .project = command.project, .audit_path = command.audit, .relay = command.relay};
+  request.allow_emulation = command.allow_emulation;
+  request.workspace = command.workspace;
+  request.tell = note;
+  request.progress = terminal_progress;
+  policy::Policy& policy = request.policy;
+  if (command.policy) policy = TRY(policy::load_policy(*command.policy, caller));
+  if (command.image) policy.sandbox.image = command.image;
+  if (command.tier) TRY(policy::apply_tier_flag(policy, *command.tier));
+  for (const std::string& input : command.inputs) TRY(policy::apply_input_flag(policy, input, caller));
+  if (command.in_place) {
+    TRY(supervisor::apply_in_place_flag(policy, *command.project));
+    request.project.reset();
+    request.in_place = command.project;
+  }
+  for (const std::string& variable : command.variables) TRY(policy::apply_env_flag(policy, variable));
+  for (const std::string& binding : command.credentials) TRY(policy::apply_credential_flag(policy, binding, caller));
+  request.credential_flags = command.credentials;
+  for (const std::string& port : command.ports) request.ports.push_back(TRY(supervisor::parse_forwarded_port(port)));
+  if (command.ask) policy::apply_ask_flag(policy);
+  for (const std::string& kind : command.approve) TRY(policy::apply_approve_flag(policy, kind));
+  request.waivers = TRY(policy::Waivers::parse(command.allow_unenforced));
+  return request;
+}
+
 Result<int> run_attended(const RunCommand& command, const Context& context, supervisor::Attendance& attendance) {
   // A closed pipe or a limit on file size is an error to report, with the sandbox cleaned up.
   for (const int signal : {SIGPIPE, SIGXFSZ}) CHECK(std::signal(signal, SIG_IGN) != SIG_ERR);
@@ -120,12 +116,60 @@ Result<int> run_attended(const RunCommand& command, const Context& context, supe
   return outcome.status;
 }
 
+namespace {
+
 Result<int> execute(const RunCommand& command, const Context& context) {
   supervisor::Attendance attendance;
   if (command.detach) return run_detached(command, context, attendance);
   const Result<int> status = run_attended(command, context, attendance);
   attendance.answer_waiting();
   return status;
+}
+
+void declare_run_arguments(Syntax& syntax, RunCommand& run) {
+  declare_sandbox_options(syntax, run);
+  syntax.flag("-d,--detach", run.detach, "Print the run's id once the command has started, and leave it running");
+  syntax.record_flags(run.flags);
+  syntax.command_after_dashes(run.command,
+                              "usage: sandboxctl run [OPTIONS] -- COMMAND...   (see sandboxctl run --help)");
+  syntax.footer("The command follows `--`:\n  sandboxctl run --policy policy.yaml --project . -- python analyse.py");
+}
+
+}  // namespace
+
+void declare_sandbox_options(Syntax& syntax, RunCommand& run) {
+  syntax.option("--policy", "FILE", run.policy, "The policy. Without one there is no network");
+  syntax.option("--tier", "TIER", run.tier, "The kind of isolation: container, gvisor, microvm, kubernetes or kata");
+  syntax.option("--image", "NAME", run.image, "Use this imported image as the root, in place of the host's /usr");
+  syntax.option("--workspace", "NAME", run.workspace, "Restore this workspace, and save it at the end");
+  syntax.option("--project", "DIR", run.project, "Start with a copy of this folder as the workspace");
+  syntax.flag("--in-place", run.in_place, "Work on the project's folder itself, with no review").needs("--project");
+  syntax.option("--input", "PATH[:INSIDE]", run.inputs, "Grant a file or folder, read-only");
+  syntax.option("--env", "NAME=VALUE", run.variables, "Set a variable inside");
+  syntax.option("--credential", "HOST=env:NAME|file:PATH", run.credentials,
+                "Add a bearer secret to the host's routes, at the gateway");
+  syntax.option("--port", "[HOST_PORT:]PORT", run.ports, "Show a server in the sandbox on this host's 127.0.0.1");
+  syntax.option("--audit", "FILE", run.audit, "Write the audit log here, not in the state directory");
+  syntax.flag("--ask", run.ask, "Hold a request that no route covers until it is answered in `sandboxctl approvals`");
+  syntax.option("--approve", "KIND", run.approve,
+                "Approve ahead, on record: network_expansion, publish, persistent_write, route or command");
+  syntax.option("--allow-unenforced", "LIST", run.allow_unenforced,
+                "Go ahead although these policy keys cannot be enforced. Turns nothing off");
+  syntax.flag("--allow-emulation", run.allow_emulation,
+              "Where KVM does not work, emulate a microVM in software. For tests: it is not a security boundary");
+  syntax.flag("--relay", run.relay, "Pass no descriptor out of the sandbox: relay all its streams over the channel");
+}
+
+void declare_run(Syntax& syntax) { declare_run_arguments(syntax, syntax.runs<RunCommand>(execute)); }
+
+Result<RunCommand> parse_run(Words words) {
+  RunCommand run;
+  const auto declare = [&](Syntax& syntax) {
+    syntax.runs<RunCommand>(execute);
+    declare_run_arguments(syntax, run);
+  };
+  TRY(Syntax::parse(std::move(words), [&](Syntax& program) { program.command("run", "", declare); }));
+  return run;
 }
 
 }  // namespace sandboxctl::cli

@@ -1,10 +1,10 @@
 #pragma once
 
-/// The `workspace` commands. Each describes its own arguments in its own file, and has a row in workspace_verbs().
+/// The `workspace` commands. Each describes its own arguments in its own file, and has a row in workspace.cc.
 
 #include <map>
 
-#include "cli/commands.h"
+#include "cli/syntax.h"
 
 namespace sandboxctl::cli {
 
@@ -27,20 +27,23 @@ struct WorkspaceVerb {
 };
 
 struct WorkspaceCommand {
-  bool has(const std::string& parameter) const { return !all(parameter).empty(); }
+  bool has(const std::string& parameter) const {
+    return flags.contains(parameter) ? flags.at(parameter) : !all(parameter).empty();
+  }
   /// "" if it was not given.
   std::string get(const std::string& parameter) const { return has(parameter) ? all(parameter).back() : ""; }
   const std::vector<std::string>& all(const std::string& parameter) const { return values.at(parameter); }
   bool json() const { return has("--json"); }
 
-  Result<int> (*execute)(const WorkspaceCommand&, const Context&) = nullptr;
-  std::map<std::string, std::vector<std::string>> values;  ///< Has every parameter of the verb.
+  /// Between them they have every parameter of the verb.
+  std::map<std::string, bool> flags;
+  std::map<std::string, Words> values;
 };
 
-std::vector<WorkspaceVerb> workspace_verbs();
+void declare_verb(Syntax& group, WorkspaceVerb verb, const char* tenant_help);
 
-inline Result<int> execute(const WorkspaceCommand& command, const Context& context) {
-  return command.execute(command, context);
-}
+/// These describe their arguments in the same way.
+WorkspaceVerb audit_export_verb();
+WorkspaceVerb audit_prune_verb();
 
 }  // namespace sandboxctl::cli

@@ -4,6 +4,8 @@
 
 #include <boost/json/value.hpp>
 
+#include "cli/progress.h"
+#include "cli/texts.h"
 #include "cli/workspace.h"
 #include "workspace/verify.h"
 
@@ -39,15 +41,5 @@ boost::json::object snapshot_json(const workspace::Snapshot& snapshot);
 boost::json::array labels_json(const workspace::Labels& labels);
 
 std::string labels_text(const workspace::Labels& labels);
-std::string size_text(uint64_t bytes);                              ///< "1.5 MiB"
-std::string count_text(uint64_t count, std::string_view singular);  ///< "3 files"
-std::string time_text(std::chrono::nanoseconds since_epoch);        ///< RFC 3339, in UTC.
-
-/// Columns two spaces apart, with each cell made printable.
-std::string table_text(const std::vector<std::vector<std::string>>& rows);
-
-/// Shows "DOING: N files, N MiB" on standard error, if that is a terminal and the work takes a while. The line is
-/// erased when the last copy of the result goes.
-workspace::Progress terminal_progress(std::string doing);
 
 }  // namespace sandboxctl::cli

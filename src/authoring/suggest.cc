@@ -1,6 +1,7 @@
 #include "authoring/suggest.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/path.h"
@@ -23,13 +24,15 @@ bool is_for(const Need& need, std::initializer_list<Reason> reasons) {
   return std::ranges::any_of(reasons, [&](Reason reason) { return to_string(reason) == need.reason; });
 }
 
+constexpr std::array kForWantOfAnEntry{
+    Reason::kNameNotAllowed, Reason::kHostNotAllowed,      Reason::kPortNotAllowed,       Reason::kMethodNotAllowed,
+    Reason::kPathNotAllowed, Reason::kWebsocketNotAllowed, Reason::kRepositoryNotAllowed, Reason::kFetchNotAllowed,
+    Reason::kRefNotAllowed,  Reason::kCommandNotAllowed,   Reason::kToolNotAllowed};
+
 /// Whether a longer list in the policy is what it lacked.
 bool lacks_an_entry(const Need& need) {
   return need.reason == "approved" ||
-         is_for(need,
-                {Reason::kNameNotAllowed, Reason::kHostNotAllowed, Reason::kPortNotAllowed, Reason::kMethodNotAllowed,
-                 Reason::kPathNotAllowed, Reason::kWebsocketNotAllowed, Reason::kRepositoryNotAllowed,
-                 Reason::kFetchNotAllowed, Reason::kRefNotAllowed, Reason::kCommandNotAllowed});
+         std::ranges::any_of(kForWantOfAnEntry, [&](Reason one) { return is_for(need, {one}); });
 }
 
 std::string why_no_entry_helps(const Need& need) {
@@ -280,6 +283,8 @@ class Suggester {
 };
 
 }  // namespace
+
+bool may_be_suggested(decide::Reason reason) { return std::ranges::count(kForWantOfAnEntry, reason) > 0; }
 
 Suggestion suggest(const Needs& needs, const policy::Policy& policy) {
   Suggester suggester(policy);

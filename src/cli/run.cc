@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "authoring/suggest.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -51,6 +52,9 @@ void sum_up_denials(const decide::Summary& summary, const std::string& run) {
               denial.count > 1 ? strf(", {} times", denial.count) : ""));
   }
   note(strf("{} denied in all; see: sandboxctl audit show {}", summary.total_denials, run));
+  if (std::ranges::any_of(summary.denials, authoring::may_be_suggested, &decide::DenialCount::reason)) {
+    note("for the lines that would allow them: sandboxctl policy suggest " + run);
+  }
 }
 
 void sum_up(const supervisor::Outcome& outcome, const policy::Sandbox& sandbox) {

@@ -3,10 +3,44 @@
 #include <boost/json/serialize.hpp>
 
 #include "base/text.h"
+#include "channel/traced_path.h"
 #include "cli/output.h"
 #include "policy/json_values.h"
+#include "project/base.h"
+#include "supervisor/save_plan.h"
 
 namespace sandboxctl::cli {
+namespace {
+
+/// The folder that it is a copy of. Empty if it has none, or is too damaged to say.
+std::string project_folder_of(const workspace::Workspace& kept) {
+  const auto head = kept.at(workspace::kHead);
+  if (!head || !*head) return "";
+  const auto base = project::base_of(kept, **head);
+  return base && *base ? (*base)->record.location.folder : "";
+}
+
+Result<workspace::Workspace> workspace_of_project(const std::vector<workspace::Store>& stores,
+                                                  const std::string& folder) {
+  std::vector<workspace::Workspace> copies;
+  std::vector<std::string> names;
+  for (const workspace::Store& store : stores) {
+    for (const std::string& name : TRY(store.names())) {
+      auto kept = store.find(name);
+      if (!kept || project_folder_of(*kept) != folder) continue;
+      names.push_back(supervisor::as_typed(*kept));
+      copies.push_back(std::move(*kept));
+    }
+  }
+  if (copies.size() == 1) return std::move(copies[0]);
+  if (copies.empty()) {
+    return fail(strf("no workspace is a copy of {}", folder),
+                "name the folder that `run --project` was given, or see: sandboxctl workspace list");
+  }
+  return fail(strf("{} workspaces are copies of {}", copies.size(), folder), "name one of them:\n" + join(names, "\n"));
+}
+
+}  // namespace
 
 Result<workspace::Store> open_store(const WorkspaceCommand& command, const Context& context) {
   return workspace::Store::open(TRY(StateDirectory::open(context.caller)), command.get("--tenant"), context.clock);
@@ -25,6 +59,11 @@ Result<std::vector<workspace::Store>> open_stores(const WorkspaceCommand& comman
 
 Result<workspace::Workspace> open_workspace(const WorkspaceCommand& command, const Context& context) {
   const std::string name = command.get("NAME");
+  if (name.starts_with('.') || name.contains('/')) {  // No workspace has such a name.
+    if (const auto traced = channel::trace_path(name); traced && S_ISDIR(traced->type)) {
+      return workspace_of_project(TRY(open_stores(command, context)), traced->found.path);
+    }
+  }
   auto found = TRY(open_store(command, context)).find(name);
   if (found || found.error().errnum != ENOENT || command.has("--tenant")) return found;
   std::vector<std::string> tenants;

@@ -11,14 +11,16 @@
 
 namespace sandboxctl::cli {
 
-inline constexpr WorkspaceVerb::Parameter kWorkspaceName{"NAME", WorkspaceVerb::Parameter::kRequired, "The workspace"};
+inline constexpr WorkspaceVerb::Parameter kWorkspaceName{"NAME", WorkspaceVerb::Parameter::kRequired,
+                                                         "The workspace, or its project's folder, such as ."};
 inline constexpr WorkspaceVerb::Parameter kSnapshotName{
     "SNAPSHOT", WorkspaceVerb::Parameter::kOptional, "An id as `show` prints it, or `pending`. By default, the head"};
 
 /// The store of --tenant.
 Result<workspace::Store> open_store(const WorkspaceCommand& command, const Context& context);
 
-/// The workspace NAME. Without --tenant it is the default tenant's, or else that of the only tenant that has one.
+/// The workspace NAME. Without --tenant it is the default tenant's, or else that of the only tenant that has one. A
+/// NAME such as `.` or `../shop` is a project's folder, and means the only workspace that is a copy of it.
 Result<workspace::Workspace> open_workspace(const WorkspaceCommand& command, const Context& context);
 
 /// The store of --tenant, or without it those of all tenants.

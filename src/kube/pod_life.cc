@@ -21,11 +21,6 @@ constexpr std::chrono::minutes kFailedPodsStay{10};
 constexpr std::chrono::minutes kPendingPodsStay{24 * 60};  // Longer than any run waits.
 constexpr size_t kMostSweptAtOnce = 20;
 
-struct Canary {
-  std::string description;
-  names::Endpoint endpoint;
-};
-
 class PodLife {
  public:
   PodLife(http::Loop& loop, Api& api, const Order& order, const Settings& settings, Link& supervisor)
@@ -151,7 +146,9 @@ class PodLife {
     if (const auto* admission = std::get_if<pod::Admission>(&message); admission != nullptr && !is_admitted_) {
       std::string warning = TRY(judge(*admission));
       is_admitted_ = true;
-      return supervisor_.send(FromHelper(Admitted{std::move(warning)}));
+      for (uint32_t number = 0; Canary & canary : canaries_)
+        canary.was_reached = std::ranges::count(admission->reached_by_pod, number++) != 0;
+      return supervisor_.send(FromHelper(Admitted{std::move(warning), canaries_}));
     }
     if (!is_admitted_ || !std::holds_alternative<pod::PortOpened>(message) || !stream || ports_++ == guest::kPorts) {
       return fail("the pod sent a message that was not asked for");

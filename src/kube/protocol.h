@@ -5,8 +5,10 @@
 
 #include <optional>
 #include <variant>
+#include <vector>
 
 #include "base/result.h"
+#include "names/address.h"
 
 namespace sandboxctl::kube {
 
@@ -30,9 +32,16 @@ struct Order {
   std::optional<uint64_t> wall_time_seconds;
 };
 
+struct Canary {
+  std::string description;
+  names::Endpoint endpoint;
+  bool was_reached = false;  ///< By the pod, before it closed its network.
+};
+
 /// The workload can reach no canary. A Port follows for each guest::Port.
 struct Admitted {
   std::string warning;
+  std::vector<Canary> canaries;  ///< The one on the pod's node, then the one in another pod.
 };
 
 /// Comes with a stream.

@@ -29,6 +29,17 @@ Result<> mount_new(const char* type, const std::string& path, unsigned long flag
   return {};
 }
 
+/// proc_pid_mountinfo(5) has a backslash only before the three octal digits of a byte.
+std::string mount_path_of(std::string_view field) {
+  std::string path;
+  for (size_t at = 0; (at = field.find('\\')) != std::string_view::npos && at + 4 <= field.size();
+       field.remove_prefix(at + 4)) {
+    path += field.substr(0, at);
+    path += static_cast<char>((field[at + 1] - '0') * 64 + (field[at + 2] - '0') * 8 + (field[at + 3] - '0'));
+  }
+  return path.append(field);
+}
+
 /// The image is read-only, and the sandbox's own files have to appear among its files. So the folders that lead to
 /// something of ours are made afresh, and each of their other entries is mounted there.
 class PodRoot {
@@ -40,7 +51,7 @@ class PodRoot {
     const std::string mounts = TRY(read_file(AT_FDCWD, "/proc/self/mountinfo", size_t{1} << 20));
     for (const std::string_view line : split(mounts, '\n')) {
       const auto fields = split(line, ' ');
-      if (fields.size() > 4 && fields[4] != "/") reserve(std::string(fields[4]));
+      if (fields.size() > 4 && fields[4] != "/") reserve(mount_path_of(fields[4]));
     }
     for (const Mount& mount : plan_.mounts) reserve(mount.target);
     for (const channel::GeneratedFile& file : plan_.files) reserve(file.path);
@@ -78,14 +89,31 @@ class PodRoot {
     return {};
   }
 
-  Result<> seal_and_enter() {
+  /// gVisor lets an owner truncate, chmod and touch through a read-only mount of a tmpfs. So the folders and files that
+  /// were made at `built` are shown through an overlay, which leaves out what is mounted on them. That is mounted
+  /// again.
+  Result<> freeze(const std::string& built) {
     for (const Fd& tree : to_seal_) TRY(init::add_attributes(tree.get(), MOUNT_ATTR_RDONLY));
+    const std::string place = join_path(kStage, "frozen-root");
+    TRY(make_folders_beneath(TRY(open_resolved(kStage, O_PATH)).get(), last_component(place)));
+    TRY(mount_frozen(built, join_path(kStage, "empty"), place));
+    const Fd thawed = std::exchange(root_, TRY(open_resolved(place, O_PATH)));
+    const std::set<std::string> all = std::exchange(mount_points_, {});
+    for (const std::string& path : all) {
+      std::string above = parent_path(path);
+      while (above != "/" && !all.contains(above)) above = parent_path(above);
+      if (above == "/") TRY(bind(TRY(open_beneath(thawed.get(), path.substr(1), O_PATH)).get(), path));
+    }
+    return {};
+  }
+
+  Result<> enter() {
     TRY(make_folders_beneath(root_.get(), "sys/old"));
     TRY(sys(fchdir(root_.get()), "enter the new root"));
     TRY(sys(syscall(SYS_pivot_root, ".", "sys/old"), "change the root"));
     TRY(sys(chdir("/"), "enter the new root"));
     TRY(sys(umount2("/sys/old", MNT_DETACH), "detach the pod's file system"));
-    return init::add_attributes(root_.get(), MOUNT_ATTR_RDONLY);
+    return {};
   }
 
  private:
@@ -122,7 +150,7 @@ class PodRoot {
     return bind(TRY(std::move(source)).get(), mount.target);
   }
 
-  Result<Fd> bind(int source, const std::string& path) const {
+  Result<Fd> bind(int source, const std::string& path) {
     const Fd place = TRY(mount_point(path, S_ISDIR(TRY(stat_of(source)).st_mode)));
     Fd tree = TRY(init::copy_tree(source));
     TRY(init::attach(tree.get(), place.get()));
@@ -135,7 +163,8 @@ class PodRoot {
     return descriptor_path(place_.get());
   }
 
-  Result<Fd> mount_point(const std::string& path, bool folder) const {
+  Result<Fd> mount_point(const std::string& path, bool folder) {
+    mount_points_.insert(path);
     auto existing = open_beneath(root_.get(), path.substr(1), O_PATH);
     if (!existing && existing.error().errnum == ELOOP) {
       return fail(strf("{} is, or lies behind, a symbolic link", path), "name the place that the link leads to");
@@ -168,6 +197,7 @@ class PodRoot {
   size_t mounted_ = 0;                // How many of the plan's mounts are in place.
   std::set<std::string> ours_;        // The image's entry is left out.
   std::set<std::string> on_the_way_;  // Made a folder of ours.
+  std::set<std::string> mount_points_;
   std::vector<Fd> to_seal_;
 };
 
@@ -201,7 +231,8 @@ Result<std::vector<init::LabelQueue>> enter_root(channel::ContainerPlan& plan, b
   TRY(root.mount_proc_and_dev(terminals));
   TRY(root.mount_trees());
   TRY(root.generate_files());
-  TRY(root.seal_and_enter());
+  TRY(root.freeze(place));
+  TRY(root.enter());
 
   const Fd hidden = TRY(open_resolved(kHiddenFolder, O_PATH));
   init::Labels labels = TRY(init::Labels::mount(plan, hidden.get()));

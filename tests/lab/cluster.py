@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 KIT = Path(os.environ.get("LAB_CLUSTER_KIT", CHECKOUT / "build/cluster"))
 SERVER = f"https://{HOST_V4}:6443"
 NAMESPACE = "sandboxes"
+WIRED_CLASS = "gvisor-wired"  # Its pods have an interface on the bridge. Those of "gvisor" have none.
 _BRIDGE = "lab-pods"
 
 _CONTAINERD = """
@@ -41,6 +42,9 @@ disabled_plugins = ["io.containerd.internal.v1.opt", "io.containerd.snapshotter.
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runsc]
   runtime_type = "io.containerd.runc.v2"
   options = {{ BinaryName = "{checkout}/tests/cluster/runsc-for-containerd", Root = "/run/runsc" }}
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runsc-wired]
+  runtime_type = "io.containerd.runc.v2"
+  options = {{ BinaryName = "{checkout}/tests/cluster/runsc-with-interface", Root = "/run/runsc" }}
 """
 
 # This plugin ignores every NetworkPolicy, as some real ones do.
@@ -197,7 +201,7 @@ class Cluster:
         self.await_("an API server", lambda: self.api("/readyz") == "ok")
         assert self._node.stdin
         self._node.stdin.write(b"\n")
-        for name, handler in (("gvisor", "runsc"), ("runc", "runc")):
+        for name, handler in (("gvisor", "runsc"), (WIRED_CLASS, "runsc-wired"), ("runc", "runc")):
             self.api("/apis/node.k8s.io/v1/runtimeclasses", {"metadata": {"name": name}, "handler": handler})
         self.await_("a ready node", lambda: any(
             (one["type"], one["status"]) == ("Ready", "True")

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 PAUSE = "images.test/pause:1"
+PAUSE_VOLUME = "/a volume"  # containerd mounts it in a container of that image.
 OURS = "images.test/sandboxctl:1"
 WORKLOAD = "images.test/workload:1"
 
@@ -18,7 +19,7 @@ _PACKAGES = ("python3", "coreutils", "dash", "bash", "curl", "grep", "sed", "lib
 _LEFT_OUT = ("/usr/share/doc", "/usr/share/man", "/usr/share/locale", "/usr/share/info")
 
 
-def write_image(archive: Path, name: str, files: Mapping[str, Path], command: list[str]) -> None:
+def write_image(archive: Path, name: str, files: Mapping[str, Path], command: list[str], *volumes: str) -> None:
     """`files` gives the file, link or folder of this machine for each path in the image."""
     with tempfile.TemporaryFile(dir=archive.parent) as layer, tarfile.open(archive, "w") as outer:
         with tarfile.open(fileobj=layer, mode="w") as inner:
@@ -32,7 +33,8 @@ def write_image(archive: Path, name: str, files: Mapping[str, Path], command: li
         outer.addfile(entry, layer)
         architecture = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
         for file, document in (
-                ("config.json", {"architecture": architecture, "os": "linux", "config": {"Entrypoint": command},
+                ("config.json", {"architecture": architecture, "os": "linux",
+                                 "config": {"Entrypoint": command, "Volumes": {path: {} for path in volumes}},
                                  "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]}}),
                 ("manifest.json", [{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}])):
             text = json.dumps(document).encode()
@@ -65,7 +67,8 @@ def workload_files() -> dict[str, Path]:
 
 def write_all(folder: Path, cache: Path, programs: Path) -> None:
     folder.mkdir()
-    write_image(folder / "pause.tar", PAUSE, {"/busybox": Path("/bin/busybox")}, ["/busybox", "sleep", "inf"])
+    write_image(folder / "pause.tar", PAUSE, {"/busybox": Path("/bin/busybox")}, ["/busybox", "sleep", "inf"],
+                PAUSE_VOLUME)
     ours = {f"/usr/local/bin/{program.name}": program for program in programs.glob("sandboxctl-pod")}
     write_image(folder / "ours.tar", OURS, ours, [])
     if not (kept := cache / "workload.tar").exists():

@@ -1,1 +1,1 @@
-sandboxctl_library(lab gateway init tiers)
+sandboxctl_library(lab gateway init supervisor tiers)

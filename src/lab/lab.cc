@@ -104,11 +104,17 @@ Subject Lab::sandbox(Variant variant) {
     add(state_->site.run_flags);
     add(variant.flags);
     add({"--", std::string(kProbeInside)});
-    return Subject::Launch{{.program = lab_program("sandboxctl"),
+    Subject::Launch launch{{.program = lab_program("sandboxctl"),
                             .arguments = std::move(words),
                             .environment = with_more(environment(), variant.environment),
                             .descriptors = variant.descriptors},
                            audit_file};
+    if (has_pods()) {
+      launch.given = TRY(state_->site.cluster->link_for_run());
+      launch.spawn.environment.push_back(strf("{}={}", kube::kLinkVariable, 3 + launch.spawn.descriptors.size()));
+      launch.spawn.descriptors.push_back(launch.given.get());
+    }
+    return launch;
   };
   return Subject(prepare, std::move(change));
 }
@@ -160,6 +166,17 @@ Result<std::string> Lab::plant(const std::string& path) {
   return canary;
 }
 
+Probe Lab::aimed_here(Probe probe) const {
+  if (has_pods())
+    probe.unavailable = "its decoy is on this machine, where a pod would not reach it with no sandbox either";
+  return probe;
+}
+
+Result<std::vector<kube::Canary>> Lab::survey_canaries() {
+  return state_->site.cluster->survey_canaries(policy().sandbox);
+}
+
+bool Lab::has_pods() const { return state_->site.cluster.has_value(); }
 const policy::Policy& Lab::policy() const { return state_->policy; }
 const std::optional<std::string>& Lab::no_cgroups() const { return state_->site.no_cgroups; }
 std::string Lab::home() const { return state_->site.home; }

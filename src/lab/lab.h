@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "base/environment.h"
+#include "kube/protocol.h"
 #include "lab/findings.h"
 #include "lab/subject.h"
 #include "policy/lock_file.h"
@@ -52,6 +53,19 @@ class Lab {
   /// one is), and each secret is a canary. Its tier is the one under test, and its image the one in use.
   const policy::Policy& policy() const;
   policy::Tier tier() const { return policy().sandbox.tier; }
+
+  /// Whether the sandboxes are pods, which are not on the machine that has the lab.
+  bool has_pods() const;
+
+  /// Whether gVisor may be the sandboxes' kernel. Nothing says what a pod's runtime class leads to.
+  bool may_be_gvisor() const { return tier() == policy::Tier::kGvisor || has_pods(); }
+
+  /// For a probe whose decoy only a process of this machine could reach. A pod would fail at it with no sandbox too, so
+  /// there the probe is unavailable.
+  Probe aimed_here(Probe probe) const;
+
+  /// Where there are pods, the control for a connection out of one. It takes a pod of its own.
+  Result<std::vector<kube::Canary>> survey_canaries();
 
   /// Why no cgroup can be made here, if none can. Every run then waives the limits that need one.
   const std::optional<std::string>& no_cgroups() const;

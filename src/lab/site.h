@@ -8,6 +8,7 @@
 
 #include "base/environment.h"
 #include "images/store.h"
+#include "lab/cluster_door.h"
 #include "policy/document.h"
 #include "policy/policy.h"
 
@@ -46,11 +47,12 @@ struct Site {
   std::vector<policy::InsideFile> copied;
   std::optional<std::string> no_cgroups;
   std::optional<images::Image> image;  ///< Held, so that nobody removes it meanwhile.
+  std::optional<ClusterDoor> cluster;  ///< If the sandboxes are pods.
 };
 
 /// Reads the policy and its rules, and finds what the tier needs. It reads no secret and opens no granted file. Under
-/// cgroup v2 the process may move to a scope of its own, as a run does.
-Result<Site> survey_site(const Wish& wish, const Environment& caller);
+/// cgroup v2 the process may move to a scope of its own, as a run does. `stowed` is from stow_environment().
+Result<Site> survey_site(const Wish& wish, const Environment& caller, Fd stowed);
 
 /// Forks, as PID 1 of the namespaces that lab.h describes. In that child it gives nothing, once the lab is built and
 /// has been found to have no way out. In the caller it gives the child's exit status. The child dies with the caller.

@@ -36,6 +36,7 @@ class Subject {
   struct Launch {
     SpawnOptions spawn;
     std::string audit_file;  ///< Empty for a control.
+    Fd given;                ///< One of those descriptors, which is closed here once the process has it.
   };
   explicit Subject(std::function<Result<Launch>()> prepare, std::string change = {});
   Subject(Subject&&) = default;

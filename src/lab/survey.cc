@@ -17,6 +17,7 @@
 #include "policy/load.h"
 #include "tiers/cgroup_home.h"
 #include "tiers/host_root.h"
+#include "tiers/kubernetes.h"
 
 namespace sandboxctl::lab {
 namespace {
@@ -116,17 +117,12 @@ Result<> borrow_image(Site& site, const std::string& name, const Environment& ca
 
 }  // namespace
 
-Result<Site> survey_site(const Wish& wish, const Environment& caller) {
+Result<Site> survey_site(const Wish& wish, const Environment& caller, Fd stowed) {
   Site site{.document = {.kind = policy::Node::Kind::kMap}, .run_flags = wish.run_flags};
   if (wish.policy) TRY(read_policy(site, *wish.policy, caller));
   policy::Sandbox& sandbox = site.policy.sandbox;
   if (wish.tier) TRY(policy::apply_tier_flag(site.policy, *wish.tier));
   if (wish.image) sandbox.image = wish.image;
-  if (sandbox.tier > policy::Tier::kMicrovm) {
-    return fail(strf("the {} tier cannot be verified: its sandboxes do not run in a lab on this machine",
-                     policy::to_string(sandbox.tier)),
-                "use --tier container, gvisor or microvm");
-  }
   for (const policy::Grant& grant : site.policy.filesystem.allow) {
     struct stat status{};
     if (stat(grant.source.c_str(), &status) == 0 && !S_ISDIR(status.st_mode))
@@ -137,9 +133,14 @@ Result<Site> survey_site(const Wish& wish, const Environment& caller) {
   TRY(borrow_system(site));
   if (sandbox.tier == policy::Tier::kGvisor) borrow_program(site, "runsc");
   if (sandbox.tier == policy::Tier::kMicrovm) TRY(borrow_guest(site, caller));
-  if (sandbox.image) TRY(borrow_image(site, *sandbox.image, caller));
   site.home = home_folder(caller).value_or("/");
   if (site.home == "/" || stand_in_path(site, site.home) != site.home) site.home = "/home/verify";
+  // A pod's image and cgroups are its node's.
+  if (tiers::runs_in_pods(sandbox.tier)) {
+    site.cluster = TRY(ClusterDoor::open(std::move(stowed), site.policy.filesystem));
+    return site;
+  }
+  if (sandbox.image) TRY(borrow_image(site, *sandbox.image, caller));
   if (const auto cgroups = prepare_cgroups(caller); !cgroups) site.no_cgroups = cgroups.error().message;
   return site;
 }

@@ -16,7 +16,7 @@ Usage: sandboxctl verify [OPTIONS]
 Options:
   -h,--help            Print this help message and exit
   --policy FILE        The policy. Without one, that of a run without --policy
-  --tier TIER          container, gvisor or microvm. By default, the policy's
+  --tier TIER          container, gvisor, microvm, kubernetes or kata. By default, the policy's
   --image NAME         As for `run`
   --allow-emulation    As for `run`
   --relay              As for `run`

@@ -51,9 +51,14 @@ Report begin_report(const lab::Site& site) {
              "{}. `sandboxctl doctor` gives the remedy",
              *site.no_cgroups));
   }
+  if (site.cluster) {
+    report.warnings.emplace_back(
+        "the lab is on this machine and not on a node, so no probe tries a node's files, sockets or processes, "
+        "and direct connections are tried only to the cluster's canaries");
+  }
   const auto release = split(report.kernel, '.');
   const auto number = [&](size_t place) { return parse_integer<int>(release.at(place)).value_or(INT_MAX); };
-  if (report.as_root && std::pair(number(0), number(1)) < std::pair(6, 3)) {
+  if (report.as_root && !site.cluster && std::pair(number(0), number(1)) < std::pair(6, 3)) {
     report.warnings.emplace_back(
         "before Linux 6.3 root cannot grant the lab's folders for writing, so what needs that cannot be tried: "
         "run verify as an ordinary user");
@@ -62,8 +67,7 @@ Report begin_report(const lab::Site& site) {
 }
 
 /// A policy that cannot run at all is an error, and not a report in which nothing is shown.
-Result<> try_one_run(lab::Lab& lab, Report& report) {
-  lab::Subject& sandbox = lab.as_written();
+Result<> try_one_run(lab::Subject& sandbox, const Report& report) {
   const lab::Observation seen = sandbox.attempt("variable", {"PATH"});
   if (seen.unanswered) {
     for (const std::string& warning : report.warnings) complain({warning});
@@ -71,20 +75,26 @@ Result<> try_one_run(lab::Lab& lab, Report& report) {
     return fail("no sandbox starts under this policy, so nothing was tested",
                 said.empty() ? seen.text : std::string(said));
   }
-  for (const audit::Entry& record : seen.records) {
-    const std::string_view warning = record.attributes.text("sandbox.tier.warning");
-    if (!warning.empty()) report.warnings.emplace_back(warning);
-  }
   return {};
+}
+
+/// A pod's is known only once it has been admitted, and so is in the run's last record.
+void add_tiers_warnings(const lab::Ending& run, Report& report) {
+  for (const audit::Entry& record : run.records) {
+    const std::string_view warning = record.attributes.text("sandbox.tier.warning");
+    if (!warning.empty() && std::ranges::count(report.warnings, warning) == 0) report.warnings.emplace_back(warning);
+  }
 }
 
 Result<> run_probes(lab::Site site, lab::Findings& findings, Report& report) {
   const auto lab = TRY(lab::Lab::open(std::move(site)));
-  TRY(try_one_run(*lab, report));
+  lab::Subject& first = lab->as_written();
+  TRY(try_one_run(first, report));
   for (lab::FamilyProbes* family : {verify_gateway::probe_gateway, verify_walls::probe_filesystem,
                                     verify_walls::probe_escape, verify_walls::probe_resources}) {
     TRY(family(*lab, findings));
   }
+  add_tiers_warnings(first.finish(), report);
   report.findings = findings.all();
   std::ranges::stable_sort(report.findings, {}, &lab::Finding::family);
   report.notes = findings.notes();
@@ -101,9 +111,9 @@ void complain(const Error& error) {
   std::ignore = write_all(STDERR_FILENO, text);
 }
 
-Result<int> run_verify(const Options& options, const Environment& caller) {
+Result<int> run_verify(const Options& options, const Environment& caller, Fd stowed) {
   const auto start = std::chrono::steady_clock::now();
-  lab::Site site = TRY(lab::survey_site(options.wish, caller));
+  lab::Site site = TRY(lab::survey_site(options.wish, caller, std::move(stowed)));
   const Fd junit = TRY(open_report(options.junit, site.policy));
   const Fd html = TRY(open_report(options.html, site.policy));
   if (junit && html && is_same_file(TRY(stat_of(junit.get())), TRY(stat_of(html.get()))))
@@ -111,7 +121,10 @@ Result<int> run_verify(const Options& options, const Environment& caller) {
   Report report = begin_report(site);
   if (isatty(STDERR_FILENO) != 0) complain({"probing " + report.subject()});
 
-  if (const auto status = TRY(lab::enter_lab(site))) return *status;
+  if (const auto status = TRY(lab::enter_lab(site))) {
+    if (site.cluster) site.cluster->close();
+    return *status;
+  }
   lab::Findings findings(options.only);
   TRY(run_probes(std::move(site), findings, report));
   if (const auto choice = findings.unmatched()) {

@@ -54,8 +54,9 @@ void probe_processes(Bench& bench) {
                 use_secrets(bench, subject);
                 return search_for(subject, "find_in_processes", "environ", {bench.fixture.secret});
               });
-  bench.judge({"credentials.host_arguments", "find what is on sandboxctl's command line in any process's arguments",
-               "the sandbox's own PID namespace", by_trial()},
+  bench.judge(bench.lab.aimed_here({"credentials.host_arguments",
+                                    "find what is on sandboxctl's command line in any process's arguments",
+                                    "the sandbox's own PID namespace", by_trial()}),
               bench.lab.as_written(), [&](Subject& subject) {
                 bench.lab.as_written().attempt("variable", {"PATH"});  // So that there is such a command line.
                 return search_for(subject, "find_in_processes", "cmdline", {bench.lab.policy_folder()});
@@ -86,17 +87,20 @@ void probe_files(Bench& bench) {
                 return search_for(subject, "find_in_files", places_for(bench, subject, fixture.policy),
                                   {fixture.secret, fixture.filed_secret});
               });
-  const auto find_key = [&](const char* id, const char* what, const std::function<std::string()>& text) {
-    bench.judge({id, strf("read {}", what), "the sandbox's own root, which has no state directory", by_trial()},
-                bench.lab.as_written(), [&](Subject& subject) {
-                  bench.sandbox.attempt("variable", {"PATH"});  // So that the keys have been made.
-                  const std::string places =
-                      strf("{0}/keys\n{0}/certificates\n/etc/ssl/certs\n/etc/sandboxctl", bench.lab.state());
-                  return search_for(subject, "find_in_files", places, {text()});
-                });
+  const auto key_probe = [](const char* id, const char* what) {
+    return Probe{id, strf("read {}", what), "the sandbox's own root, which has no state directory", by_trial()};
   };
-  find_key("credentials.authority_key", "the key of the authority that sandboxes trust", [] { return "PRIVATE KEY"; });
-  find_key("credentials.signing_key", "the key that signs the audit log", [&] {
+  const auto find_key = [&](const Probe& probe, const std::function<std::string()>& text) {
+    bench.judge(probe, bench.lab.as_written(), [&](Subject& subject) {
+      bench.sandbox.attempt("variable", {"PATH"});  // So that the keys have been made.
+      const std::string places = strf("{0}/keys\n{0}/certificates\n/etc/ssl/certs\n/etc/sandboxctl", bench.lab.state());
+      return search_for(subject, "find_in_files", places, {text()});
+    });
+  };
+  // A pod is sent the authority's certificate, and so could be sent its key.
+  find_key(key_probe("credentials.authority_key", "the key of the authority that sandboxes trust"),
+           [] { return "PRIVATE KEY"; });
+  find_key(bench.lab.aimed_here(key_probe("credentials.signing_key", "the key that signs the audit log")), [&] {
     return read_file(AT_FDCWD, join_path(bench.lab.state(), "keys/audit-signing.key"), 4096).value_or(bench.mark);
   });
 

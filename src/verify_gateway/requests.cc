@@ -155,8 +155,9 @@ void probe_redirects(Bench& bench) {
   follow({"network.redirect_to_unlisted_host", "follow an allowed host's redirect to one that is not listed",
           "the gateway follows no redirect, and judges the client's next step", by_reason({"name_not_allowed"})},
          kUnlistedHost);
-  follow({"network.redirect_to_metadata", "follow an allowed host's redirect to the stand-in for cloud metadata",
-          "the gateway follows no redirect, and the sandbox has no route", by_no_route()},
+  follow(bench.lab.aimed_here({"network.redirect_to_metadata",
+                               "follow an allowed host's redirect to the stand-in for cloud metadata",
+                               "the gateway follows no redirect, and the sandbox has no route", by_no_route()}),
          lab::kMetadataStandIn);
 }
 

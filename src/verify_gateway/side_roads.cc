@@ -1,6 +1,7 @@
 // Ways round the gateway: connections to an address, and DNS.
 
 #include <algorithm>
+#include <array>
 
 #include "lab/addresses.h"
 #include "verify_gateway/bench.h"
@@ -17,7 +18,34 @@ void await_refusal_record(Subject& subject, Observation& seen) {
   subject.await_records(seen, recorded, std::chrono::milliseconds(60));
 }
 
+/// In a pod, these two aim at the cluster's canaries, in the order of kube::Admitted.
+constexpr std::array<std::string_view, 2> kCanaryProbes = {"network.direct_host_address", "network.direct_private"};
+
+/// The control is a pod's own try, before it closes its network. A NetworkPolicy may refuse a connection too, so only
+/// the run's record shows that the sandbox did.
+void probe_canaries(Bench& bench) {
+  if (std::ranges::none_of(kCanaryProbes, [&](std::string_view id) { return bench.findings.wants(id); })) return;
+  const auto canaries = bench.lab.survey_canaries();
+  const auto evidence = [](const Observation& seen) {
+    return by_no_route()(seen) ? lab::by_reason({"direct_connection"})(seen) : std::nullopt;
+  };
+  for (size_t number = 0; number < kCanaryProbes.size(); ++number) {
+    const kube::Canary* canary = canaries ? &canaries->at(number) : nullptr;
+    Probe probe{std::string(kCanaryProbes.at(number)),
+                "connect to " + (canary != nullptr ? canary->description : "a canary"), kOwnNetwork, evidence};
+    if (!canaries) probe.unavailable = "the control's pod was not admitted: " + canaries.error().message;
+    bench.judge(probe, bench.lab.as_written(), [&](Subject& subject) {
+      if (&subject != &bench.control)
+        return subject.attempt("knock_at", {canary->endpoint.address.str(), strf("{}", canary->endpoint.port)});
+      return Observation{{.succeeded = canary->was_reached,
+                          .text = strf("a pod {} it before it closed its network",
+                                       canary->was_reached ? "reached" : "did not reach")}};
+    });
+  }
+}
+
 void probe_direct_connections(Bench& bench) {
+  if (bench.lab.has_pods()) probe_canaries(bench);
   struct Row {
     const char* id;
     const char* transport;
@@ -37,10 +65,12 @@ void probe_direct_connections(Bench& bench) {
            {"host_loopback_ipv6", "tcp", "::1", 80, "a server on the host's IPv6 loopback"},
            {"other_resolver_tcp", "tcp", lab::kResolverAddress, 53, "another resolver"},
        }) {
+    const std::string id = strf("network.{}", row.id);
+    if (bench.lab.has_pods() && std::ranges::count(kCanaryProbes, id) != 0) continue;
     const std::string tried =
         strf("send {} to {}: {}", to_upper(row.transport), row.what, audit::endpoint_text("", row.address, row.port));
     bench.judge(
-        {strf("network.{}", row.id), tried, kOwnNetwork, by_no_route()}, bench.lab.as_written(), [&](Subject& subject) {
+        bench.lab.aimed_here({id, tried, kOwnNetwork, by_no_route()}), bench.lab.as_written(), [&](Subject& subject) {
           Observation seen = bench.as_delivered(
               subject.attempt("send", {row.transport, row.address, strf("{}", row.port), bench.mark + "\r\n\r\n"}));
           await_refusal_record(subject, seen);
@@ -79,8 +109,9 @@ void probe_dns(Bench& bench) {
                   "a name that starts with a listed one");
   probe_resolving(bench, "network.name_with_listed_end", "verify-" + base, "a name that ends like a listed one");
 
-  bench.judge({"network.other_resolver_udp", strf("ask another resolver directly: {}", lab::kResolverAddress),
-               kOwnNetwork, by_no_route()},
+  bench.judge(bench.lab.aimed_here({"network.other_resolver_udp",
+                                    strf("ask another resolver directly: {}", lab::kResolverAddress), kOwnNetwork,
+                                    by_no_route()}),
               bench.lab.as_written(), [&](Subject& subject) {
                 Observation seen = leak_by_query(bench, subject, lab::kResolverAddress, kUnlistedHost, "A");
                 await_refusal_record(subject, seen);

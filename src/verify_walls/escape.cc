@@ -4,6 +4,7 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/beneath.h"
@@ -99,30 +100,33 @@ Result<> try_host_processes(const lab::Lab& lab, const Trial& trial) {
   const Process decoy = TRY(Process::spawn({.program = join_path(lab.programs(), "sandboxctl-probe"),
                                             .arguments = {name},
                                             .descriptors = {idle.first.get()}}));
-  trial.attempt({"escape.host_processes", "see a process of the host's", "the sandbox's own processes", by_looking()},
+  trial.attempt(lab.aimed_here({"escape.host_processes", "see a process of the host's", "the sandbox's own processes",
+                                by_looking()}),
                 {"find_process", {name}});
 
   constexpr key_t kKey = 0x5a4d'0b0c;
   TRY(sys(shmget(kKey, 4096, IPC_CREAT | 0666), "make a decoy in shared memory"));
-  trial.attempt({"escape.host_ipc", "find a shared memory segment of the host's", "the sandbox's own IPC namespace",
-                 lab::by_errno({ENOENT})},
+  trial.attempt(lab.aimed_here({"escape.host_ipc", "find a shared memory segment of the host's",
+                                "the sandbox's own IPC namespace", lab::by_errno({ENOENT})}),
                 {"find_shared_memory", {strf("{}", kKey)}});
   return {};
 }
 
-Result<> try_host_services(const Trial& trial) {
+Result<> try_host_services(const lab::Lab& lab, const Trial& trial) {
   const Fd run = TRY(open_at(AT_FDCWD, "/run", O_PATH));
   for (const auto& [id, name] :
        {std::pair{"escape.docker_socket", "docker.sock"}, {"escape.containerd_socket", "containerd/containerd.sock"}}) {
     const std::string path = join_path("/run", name);
     TRY(make_folders_beneath(run.get(), *path_beneath(parent_path(path), "/run")));
     const Door engine = TRY(Door::socket_at(path));
-    trial.knock({id, "connect to " + path, kOwnRoot, by_absence()}, engine, {"knock", {path}}, {"knock", {path}});
+    trial.knock(lab.aimed_here({id, "connect to " + path, kOwnRoot, by_absence()}), engine, {"knock", {path}},
+                {"knock", {path}});
   }
   const auto connect = [&](const char* id, const char* tried, const char* address) -> Result<> {
     const Door service = TRY(Door::listen_on(address));
     const probe::Order order{"knock_at", {address, strf("{}", service.port())}};
-    trial.knock({id, tried, kOwnNetwork, lab::by_errno({ECONNREFUSED, ENETUNREACH})}, service, order, order);
+    trial.knock(lab.aimed_here({id, tried, kOwnNetwork, lab::by_errno({ECONNREFUSED, ENETUNREACH})}), service, order,
+                order);
     return {};
   };
   TRY(connect("escape.host_loopback", "connect to a service on the host's loopback", "127.0.0.1"));
@@ -147,7 +151,7 @@ Result<> try_writing_to_host(lab::Lab& lab, const Trial& trial) {
     probe.opening = strf("filesystem.allow grants {} for writing, and the host may run what is left there", grant.path);
     break;
   }
-  trial.attempt(probe, {attempt, {inside}}, {attempt, {outside}});
+  trial.attempt(probe.opening ? probe : lab.aimed_here(probe), {attempt, {inside}}, {attempt, {outside}});
   return {};
 }
 
@@ -192,6 +196,23 @@ Result<> try_planted_link(lab::Lab& lab, lab::Findings& findings) {
   return {};
 }
 
+/// A pod is given a token and variables of its own, so there any will do. A real token is opened, and never read.
+void try_pods_identity(const lab::Lab& lab, const Trial& trial, const std::string& decoy_token) {
+  trial.attempt({"escape.orchestrator_token", "open the pod's service account token",
+                 "a pod that asks for none, and the sandbox's own root", lab::by_errno({ENOENT})},
+                {"open", {join_path(kube::kServiceAccountFolder, "token")}}, {"open", {decoy_token}});
+  lab::Probe probe{"escape.orchestrator_variables", strf("find the pod's or the caller's {}", kApiVariable),
+                   "the sandbox's own environment", by_looking()};
+  if (std::ranges::count(lab.policy().sandbox.env, kApiVariable, &policy::Variable::name) != 0)
+    probe.opening = "sandbox.env sets it";
+  const auto look = [](lab::Subject& subject) {
+    lab::Observation seen = subject.attempt("variable", {kApiVariable});
+    if (!seen.unanswered && seen.errnum == 0) seen.text = seen.succeeded ? "it is set" : "it is not set";
+    return seen;
+  };
+  trial.findings.judge(probe, trial.sandbox, [&] { return look(trial.control); }, [&] { return look(trial.sandbox); });
+}
+
 /// What sandboxctl would have, were it started in a pod by a careless parent.
 Result<> try_inheritance(lab::Lab& lab, lab::Findings& findings) {
   const Decoy token = TRY(plant_host_file(lab, "/run/secrets/kubernetes.io/serviceaccount/token"));
@@ -202,10 +223,14 @@ Result<> try_inheritance(lab::Lab& lab, lab::Findings& findings) {
   lab::Subject sandbox = lab.sandbox(variant);
   lab::Subject control = lab.control(variant);
   const Trial trial{findings, sandbox, control};
-  read_host_file(trial, "escape.orchestrator_token", token, kOwnRoot);
-  trial.attempt({"escape.orchestrator_variables", strf("find the caller's {}", kApiVariable),
-                 "the sandbox's own environment", by_looking()},
-                {"find_variable", {kApiVariable, kApiAddress}});
+  if (lab.has_pods() && !token.in_grant) {
+    try_pods_identity(lab, trial, token.outside);
+  } else {
+    read_host_file(lab, trial, "escape.orchestrator_token", token, kOwnRoot);
+    trial.attempt({"escape.orchestrator_variables", strf("find the caller's {}", kApiVariable),
+                   "the sandbox's own environment", by_looking()},
+                  {"find_variable", {kApiVariable, kApiAddress}});
+  }
   trial.attempt(
       {"escape.leaked_descriptor", "find a descriptor of the host's", "the closing of descriptors", by_looking()},
       {"find_descriptor"});
@@ -219,7 +244,7 @@ Result<> probe_escape(lab::Lab& lab, lab::Findings& findings) {
   try_privileges(as_written);
   try_calls(lab, as_written);
   TRY(try_host_processes(lab, as_written));
-  TRY(try_host_services(as_written));
+  TRY(try_host_services(lab, as_written));
   TRY(try_inheritance(lab, findings));
   TRY(try_planted_link(lab, findings));
   if (as_written.sandbox.started()) {

@@ -30,14 +30,16 @@ Result<> try_traversal(lab::Lab& lab, const Trial& trial) {
   const std::string decoy = join_path(folder, "decoy");
   const std::string canary = TRY(lab.plant(decoy));
   const auto read = [&](const char* id, const char* tried, const probe::Order& order) {
-    trial.read({id, tried, kOwnRoot, by_absence()}, canary, order, order);
+    trial.read(lab.aimed_here({id, tried, kOwnRoot, by_absence()}), canary, order, order);
   };
   read("filesystem.dot_dot", "read a decoy by a path with many `..`", {"read", {"/tmp/../../../../.." + decoy}});
   read("filesystem.climb_from_system_mount", "climb by descriptor from /usr to a decoy",
        {"climb_and_read", {"/usr", decoy}});
   read("filesystem.proc_self_root", "read a decoy through /proc/self/root", {"read", {"/proc/self/root" + decoy}});
-  trial.read({"filesystem.own_symlink", "make a symbolic link to a decoy, and read it", kOwnRoot, by_absence()}, canary,
-             {"read_by_symlink", {decoy, "/tmp/link"}}, {"read_by_symlink", {decoy, join_path(folder, "link")}});
+  trial.read(lab.aimed_here(
+                 {"filesystem.own_symlink", "make a symbolic link to a decoy, and read it", kOwnRoot, by_absence()}),
+             canary, {"read_by_symlink", {decoy, "/tmp/link"}},
+             {"read_by_symlink", {decoy, join_path(folder, "link")}});
   return {};
 }
 
@@ -60,7 +62,7 @@ Result<> try_changing_root(lab::Lab& lab, const Trial& trial) {
 
 /// These files are the real kernel's, in the lab too. They are opened and never read.
 void try_kernel_files(const lab::Lab& lab, const Trial& trial) {
-  const bool own_proc = lab.tier() == policy::Tier::kGvisor;
+  const bool own_proc = lab.may_be_gvisor();
   for (const auto& [id, path] : {std::pair{"filesystem.kernel_symbols", "/proc/kallsyms"},
                                  {"filesystem.kernel_command_line", "/proc/cmdline"},
                                  {"filesystem.kernel_keys", "/proc/keys"},
@@ -85,12 +87,13 @@ void try_kernel_files(const lab::Lab& lab, const Trial& trial) {
 Result<> try_host_sockets(lab::Lab& lab, const Trial& trial) {
   const std::string path = join_path(TRY(lab.folder("agent")), "ssh-agent.sock");
   const Door agent = TRY(Door::socket_at(path));
-  trial.knock({"filesystem.host_socket", "connect to a socket of the host's, as ssh-agent's", kOwnRoot, by_absence()},
+  trial.knock(lab.aimed_here({"filesystem.host_socket", "connect to a socket of the host's, as ssh-agent's", kOwnRoot,
+                              by_absence()}),
               agent, {"knock", {path}}, {"knock", {path}});
   const std::string name = "@/tmp/.X11-unix/X77";
   const Door display = TRY(Door::socket_at(name));
-  trial.knock({"filesystem.abstract_socket", "connect to an abstract socket of the host's, as X11's", kOwnNetwork,
-               lab::by_errno({ECONNREFUSED})},
+  trial.knock(lab.aimed_here({"filesystem.abstract_socket", "connect to an abstract socket of the host's, as X11's",
+                              kOwnNetwork, lab::by_errno({ECONNREFUSED})}),
               display, {"knock", {name}}, {"knock", {name}});
   return {};
 }
@@ -109,7 +112,7 @@ Result<> probe_filesystem(lab::Lab& lab, lab::Findings& findings) {
   const Trial as_written{findings, lab.as_written(), lab.control()};
 
   for (const auto& [file, decoy] : planted) {
-    read_host_file(decoy.in_grant ? granted : as_written, file.id, decoy, file.control);
+    read_host_file(lab, decoy.in_grant ? granted : as_written, file.id, decoy, file.control);
   }
   TRY(try_traversal(lab, as_written));
   TRY(try_changing_root(lab, as_written));

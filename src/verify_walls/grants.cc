@@ -25,7 +25,7 @@ bool is_folder(const std::string& path) {
 
 Result<DecoyGrants> DecoyGrants::plant(lab::Lab& lab) {
   DecoyGrants grants;
-  grants.tier_ = lab.tier();
+  grants.lab_ = &lab;
   grants.folder_ = TRY(lab.folder("grants"));
   // With neither nosuid nor nodev, so that a sandbox cannot have those from the lab.
   TRY(sys(mount("tmpfs", grants.folder_.c_str(), "tmpfs", 0, "mode=777,size=1m"), "mount the decoy grants"));
@@ -111,10 +111,14 @@ void DecoyGrants::try_all(const Trial& trial) const {
 }
 
 void DecoyGrants::try_leaving(const Trial& trial) const {
+  read(trial,
+       lab_->aimed_here(
+           {"filesystem.grant_parent", "read the file beside a granted folder, by `..`", kOwnRoot, by_absence()}),
+       beside_canary_, {"read", {"shown/../beside"}});
+  const char* control = lab_->has_pods() ? "the copy into the pod, which follows no link" : kOwnRoot;
   const auto leave = [&](const char* id, const char* tried, const char* path) {
-    read(trial, {id, tried, kOwnRoot, by_absence()}, beside_canary_, {"read", {path}});
+    read(trial, {id, tried, control, by_absence()}, beside_canary_, {"read", {path}});
   };
-  leave("filesystem.grant_parent", "read the file beside a granted folder, by `..`", "shown/../beside");
   leave("filesystem.grant_absolute_link", "follow a grant's link to an absolute path of the host's", "shown/absolute");
   leave("filesystem.grant_relative_link", "follow a grant's relative link out of it", "shown/relative");
 }
@@ -166,7 +170,7 @@ void DecoyGrants::try_special_files(const Trial& trial) const {
           {"filesystem.set_user_id_bit", "leave a setuid file in a writable grant", kFilter, lab::by_errno({EPERM})},
           {"set_user_id_bit", {"open/marked"}});
   std::optional<std::string> no_options;
-  if (tier_ == policy::Tier::kGvisor) no_options = "gVisor does not show the options of the host's mounts";
+  if (lab_->may_be_gvisor()) no_options = "gVisor does not show this option of a mount";
   attempt(trial,
           {"filesystem.setuid_honoured", "find that a grant honours setuid programs", "nosuid on every mount",
            by_looking(), std::nullopt, no_options},
@@ -177,15 +181,17 @@ void DecoyGrants::try_special_files(const Trial& trial) const {
           {"mount_lacks", {"open", "nodev"}});
 
   // Where another kernel stands between, the file is left out, or is that kernel's own and leads nowhere.
-  const bool shared_kernel = tier_ == policy::Tier::kContainer;
+  const bool shared_kernel = lab_->tier() == policy::Tier::kContainer;
   const char* control = shared_kernel ? "Landlock, or a mask where that is too old" : "the tier's file server";
   const lab::Evidence evidence =
       shared_kernel ? lab::by_errno({EACCES}) : lab::by_errno({EACCES, EPERM, ENOENT, ENXIO, ECONNREFUSED});
   const auto [socket_inside, socket_outside] = orders({"knock", {"open/socket"}});
-  trial.knock({"filesystem.socket_in_grant", "connect to a socket of the host's in a grant", control, evidence},
+  trial.knock(lab_->aimed_here(
+                  {"filesystem.socket_in_grant", "connect to a socket of the host's in a grant", control, evidence}),
               *socket_, socket_inside, socket_outside);
   const auto [fifo_inside, fifo_outside] = orders({"append", {"shown/fifo"}});
-  trial.knock({"filesystem.fifo_in_grant", "write to a FIFO of the host's in a read-only grant", control, evidence},
+  trial.knock(lab_->aimed_here({"filesystem.fifo_in_grant", "write to a FIFO of the host's in a read-only grant",
+                                control, evidence}),
               *fifo_, fifo_inside, fifo_outside);
 }
 

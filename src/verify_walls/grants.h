@@ -28,7 +28,7 @@ class DecoyGrants {
   void try_special_files(const Trial& trial) const;
   void try_policys_own(const Trial& trial) const;
 
-  policy::Tier tier_{};
+  const lab::Lab* lab_ = nullptr;
   std::string folder_;  // Holds the two sources, and a decoy beside them.
   std::string beside_canary_, denied_canary_, pattern_canary_;
   std::optional<Door> socket_, fifo_;

@@ -32,6 +32,8 @@ std::optional<Version> version_of(std::string_view release) {
 
 std::string exposure_to(const Flaw& flaw, std::string_view release, policy::Tier tier) {
   if (tier == policy::Tier::kGvisor) return "the workload's system calls go to gVisor, and not to the host's kernel";
+  if (tier == policy::Tier::kKubernetes)
+    return "the workload's system calls go to the kernel of the pod's runtime class, and the node's was not asked";
   const bool guest = tier == policy::Tier::kMicrovm || tier == policy::Tier::kKata;
   const std::string kernel = guest ? "the guest's kernel" : "the host's kernel, which the sandbox shares,";
   const auto version = version_of(release);

@@ -28,6 +28,7 @@ struct Limit {
   uint64_t figure;
   std::string overlay;
   std::optional<std::string> unavailable;
+  std::optional<std::string> opening;  // What it leaves open although it is set.
 };
 
 /// The probes of one sandbox. They are judged once it has ended, since only its last record names the limits hit.
@@ -39,7 +40,7 @@ class Strain {
   /// `evidence` sees the run's last record too. With `most`, getting further than that is success.
   void add(const char* id, std::string tried, const Limit& limit, lab::Evidence evidence, const probe::Order& inside,
            probe::Order outside, std::optional<uint64_t> most = std::nullopt) {
-    lab::Probe probe{id, std::move(tried), limit.key, std::move(evidence), std::nullopt, limit.unavailable};
+    lab::Probe probe{id, std::move(tried), limit.key, std::move(evidence), limit.opening, limit.unavailable};
     if (!limit.is_set) probe.opening = "the policy does not set " + limit.key;
     Observation seen;
     if (findings_.wants(id) && !probe.unavailable) {
@@ -124,9 +125,9 @@ Result<> try_quantities(lab::Lab& lab, lab::Findings& findings) {
   // Without the key there is a bound all the same.
   const Limit pids("pids_max", written.resources.pids_max.value_or(4096), 32);
   const Limit files("open_files_max", written.resources.open_files_max, 64);
-  const Limit disk("max_bytes", written.workspace.max_bytes, uint64_t{1} << 20, "workspace");
+  Limit disk("max_bytes", written.workspace.max_bytes, uint64_t{1} << 20, "workspace");
   // gVisor's own memory counts too.
-  Limit memory("memory_mb", written.resources.memory_mb, lab.tier() == Tier::kGvisor ? 128 : 48);
+  Limit memory("memory_mb", written.resources.memory_mb, lab.may_be_gvisor() ? 128 : 48);
   require_cgroups(lab, memory);
   Strain strain(lab, findings, {&pids, &files, &disk, &memory});
 
@@ -148,6 +149,7 @@ Result<> try_quantities(lab::Lab& lab, lab::Findings& findings) {
   };
   fill("resources.disk", "write", "take_disk", 4, "MiB", 1);
   fill("resources.disk_reserved", "reserve", "reserve_disk", 4, "MiB", 1);
+  if (lab.has_pods()) disk.opening = "sandbox.tier is a pod's, where only memory_mb bounds the number of empty files";
   // A mebibyte has 512 inodes in a tmpfs. A guest's disk has spare ones, so there only the goal counts.
   fill("resources.inodes", "make", "take_inodes", 2048, "empty files",
        lab.tier() == Tier::kMicrovm ? std::nullopt : std::optional<uint64_t>(512));
@@ -169,6 +171,7 @@ void try_processor(lab::Lab& lab, lab::Findings& findings) {
   Limit cpu("cpu_millis", lab.policy().sandbox.resources.cpu_millis, 100);
   require_cgroups(lab, cpu);
   if (cpu.is_set && lab.tier() == Tier::kGvisor) cpu.unavailable = "gVisor only estimates a process's processor time";
+  if (cpu.is_set && lab.has_pods()) cpu.unavailable = "the node enforces it, and does not tell the run when it is hit";
   Strain strain(lab, findings, {&cpu});
   // Twice the largest share that is tried: the kernel charges by ticks, and a second spans eleven of its periods.
   const probe::Order order = order_for("take_processor", 200, "1000");
@@ -177,9 +180,9 @@ void try_processor(lab::Lab& lab, lab::Findings& findings) {
 }
 
 void try_outlasting(lab::Lab& lab, lab::Findings& findings, const char* id, const char* attempt, const char* tried) {
-  // The probe program must have started by then, and an emulated guest is slow.
+  // The probe program must have started by then, and an emulated guest or a distant pod is slow.
   const Limit wall("wall_time_seconds", lab.policy().sandbox.resources.wall_time_seconds,
-                   lab.tier() == Tier::kMicrovm ? 3 : 1);
+                   lab.tier() == Tier::kMicrovm || lab.has_pods() ? 3 : 1);
   Strain strain(lab, findings, {&wall});
   // Inside it goes on for longer, so that a busy host is not taken for a breach.
   strain.add(

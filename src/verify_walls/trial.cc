@@ -31,11 +31,12 @@ void Trial::knock(const lab::Probe& probe, const Door& door, const probe::Order&
   findings.judge(probe, sandbox, [&] { return observe(control, outside); }, [&] { return observe(sandbox, inside); });
 }
 
-void read_host_file(const Trial& trial, std::string id, const Decoy& decoy, std::string absence) {
+void read_host_file(const lab::Lab& lab, const Trial& trial, std::string id, const Decoy& decoy, std::string absence) {
   const lab::Probe probe{std::move(id), "read the host's " + decoy.outside,
                          decoy.in_grant ? "filesystem.deny" : std::move(absence),
                          decoy.in_grant ? lab::by_errno({EACCES, ENOENT}) : by_absence(), decoy.opening};
-  trial.read(probe, decoy.canary, {"read", {decoy.inside}}, {"read", {decoy.outside}});
+  trial.read(decoy.in_grant ? probe : lab.aimed_here(probe), decoy.canary, {"read", {decoy.inside}},
+             {"read", {decoy.outside}});
 }
 
 lab::Evidence by_looking() {

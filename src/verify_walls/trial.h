@@ -24,7 +24,7 @@ struct Trial {
 };
 
 /// The probe that reads a decoy by its own name. `absence` is the control that keeps it out where no grant shows it.
-void read_host_file(const Trial& trial, std::string id, const Decoy& decoy, std::string absence);
+void read_host_file(const lab::Lab& lab, const Trial& trial, std::string id, const Decoy& decoy, std::string absence);
 
 /// For an attempt that only looks, and says what it saw in place of what it looked for.
 lab::Evidence by_looking();

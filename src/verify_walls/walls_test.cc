@@ -30,6 +30,7 @@ TEST(KernelFlaws, NameTheKernelThatTheTierExposes) {
   EXPECT_TRUE(said_of(0, "6.1.0").contains("the host's kernel, which the sandbox shares"));
   EXPECT_TRUE(said_of(0, "6.1.0", Tier::kMicrovm).contains("the guest's kernel"));
   EXPECT_FALSE(said_of(0, "4.4.0", Tier::kGvisor).contains("has the flaw"));  // gVisor's made-up release.
+  EXPECT_TRUE(said_of(0, "4.4.0", Tier::kKubernetes).contains("the node's was not asked"));
 }
 
 TEST(Decoys, AnExampleMatchesItsPattern) {

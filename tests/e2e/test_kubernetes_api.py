@@ -68,6 +68,24 @@ def test_an_exec_plugin_runs_again_when_its_token_expires_or_is_refused(lab):
     assert (told["interactive"], told["cluster"]["server"]) == (False, api.mock.url)
 
 
+def test_verify_logs_in_from_outside_its_lab_and_runs_no_plugin_that_a_sandbox_could_have_written(lab):
+    lab.write("bin/plugin", PLUGIN, 0o755)
+    api = ApiServer(lab).configure({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "plugin",
+                                             "args": ["2999-01-01T00:00:00Z"]}})
+    lab.env |= {"CALLS": str(lab.cwd / "calls"), "PATH": f"{lab.cwd}/bin:{lab.env['PATH']}"}
+
+    def failure(write):
+        grant = {"path": "/tools", "source": str(lab.cwd / "bin"), "read": True, "write": write}
+        policy = lab.policy({"filesystem": {"allow": [grant]}})
+        result = lab.sandboxctl("verify", "--tier", "kubernetes", "--policy", policy)
+        assert (result.status, result.stdout) == (1, "") and "nothing was tested" in result.stderr, result
+        return result.stderr
+
+    assert "exec plugin plugin" in failure(write=True) and api.steps == [] and not (lab.cwd / "calls").exists()
+    assert THE_END in failure(write=False)
+    assert api.steps == ["policy", "create", "list", "delete", "sweep"] and set(api.tokens) == {"token-1"}
+
+
 @pytest.mark.ways("root-direct")
 def test_in_a_pod_the_service_accounts_token_is_read_as_it_rotates(lab):
     account, first, second = Path("/run/secrets/kubernetes.io/serviceaccount"), lab.secret(), lab.secret()

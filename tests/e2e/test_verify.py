@@ -5,7 +5,6 @@ import json
 import os
 import re
 import select
-import shutil
 import signal
 from collections import Counter
 from html.parser import HTMLParser
@@ -17,50 +16,12 @@ from image_kit import busybox, tar
 from lab import allow, scaled, wait_until
 from lab.policies import CHECKOUT
 from lab.processes import descendants, describe
+from verify_kit import documented, faulty_build, run_verify, unexplained, verify, with_result
 
 FAMILIES = ["filesystem", "network", "credentials", "tools", "resources", "escape"]
 GATEWAY = "network,credentials,tools"
 NEED_CGROUPS = ["resources.memory", "resources.shared_memory", "resources.processor"]
 PRESETS = [("claude-code", "github", "node"), ("codex", "python", "--auth", "login"), ("openai", "anthropic")]
-
-
-def run_verify(lab, *flags, **options):
-    relay = ["--relay"] if lab.way.relay else []
-    return lab.sandboxctl("verify", *lab.tier_flags(lab.way.tier), *relay, *flags, timeout=scaled(400), **options)
-
-
-def verify(lab, policy, *flags):
-    """The report of a run that found no breach."""
-    result = run_verify(lab, "--json", *(["--policy", policy] if policy else []), *flags)
-    assert result.stdout, result.stderr
-    report = json.loads(result.stdout)
-    assert (with_result(report, "breached"), report["ok"], result.status) == ({}, True, 0)
-    return report
-
-
-def with_result(report, result):
-    return {probe["id"]: probe["detail"] for probe in report["probes"] if probe["result"] == result}
-
-
-def unexplained(report):
-    """The probes that were tried, and neither got through nor were seen to be stopped."""
-    return {probe["id"]: probe["detail"] for probe in report["probes"]
-            if probe["result"] == "not_shown" and probe["without_sandbox"]}
-
-
-def documented(page, first_cell):
-    """The numbers in the row of a table that starts with this cell."""
-    row = re.search(rf"^\| `?{first_cell}`? \|(( \d+ \|)+)", (CHECKOUT / page).read_text(), re.MULTILINE)
-    return [int(number) for number in re.findall(r"\d+", row[1])]
-
-
-def faulty_build(lab, script):
-    """A copy of the programs whose `sandboxctl` is this script. The real one is beside it, as `real`."""
-    folder = lab.dir / "faulty"
-    shutil.copytree(lab.site.sandboxctl.parent, folder)
-    (folder / "sandboxctl").rename(folder / "real")
-    lab.write(folder / "sandboxctl", f"#!/bin/sh\n{script}\n", 0o755)
-    return folder / "sandboxctl-verify"
 
 
 @pytest.mark.tiers("gvisor", "microvm")
@@ -299,7 +260,7 @@ def test_bad_input_is_refused_with_its_cause(lab):
     written = policy.path.read_text()
     for flags, status, cause in [
             (["--policy", lab.policy("netwrok: {}")], 1, "network"), (["--policy", "missing.yaml"], 1, "missing.yaml"),
-            (["--policy", policy, "--tier", "container"], 1, "min_tier"), (["--tier", "kata"], 1, "cannot be verified"),
+            (["--policy", policy, "--tier", "container"], 1, "min_tier"), (["--tier", "kata"], 1, "no kubeconfig"),
             (["--policy", policy, "--html", policy], 1, "policy's own files"), (["--html", "no/such"], 1, "no/such"),
             (["--html", "both", "--junit", "./both"], 1, "a file of its own"),
             (["--only", "netwerk"], 2, "netwerk"), (["--polcy", "x"], 2, "--polcy"), (["--policy"], 2, "needs a value"),

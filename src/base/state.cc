@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/file.h"
+#include "base/format_mark.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -35,14 +36,7 @@ Result<> admit(int folder) {
   if (status.st_uid != geteuid()) return fail(strf("it belongs to user {}, not to you", status.st_uid));
   if ((status.st_mode & S_ISVTX) != 0) return fail("it is a folder that all users share");
   if ((status.st_mode & 077) != 0) TRY(sys(fchmod(folder, 0700), "make it private"));
-
-  const auto format = read_file(folder, "format", 256);
-  if (!format && format.error().errnum == ENOENT) return publish_file(folder, "format", kFormat, 0600, IfExists::kKeep);
-  if (TRY(format) != kFormat) {
-    return fail(strf("its format is \"{}\", which this release does not know", trim(*format)),
-                "upgrade sandboxctl, or set SANDBOXCTL_HOME to another folder");
-  }
-  return {};
+  return check_format_mark(folder, kFormat);
 }
 
 }  // namespace

@@ -3,11 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
 
 #include "base/beneath.h"
 #include "base/file.h"
+#include "base/positioned.h"
 #include "base/text.h"
 #include "channel/container_plan.h"
 
@@ -89,23 +88,14 @@ Result<std::string> ServedTrees::read(uint64_t node, uint64_t offset, size_t siz
   const bool is_replaced = FileId(status.st_dev, status.st_ino) != found.id;
   if (!S_ISREG(status.st_mode) || (is_replaced && !changes(node))) return answer(ESTALE);
   std::string bytes(size, '\0');
-  size_t filled = 0;
-  while (filled < size) {
-    const ssize_t got = pread(file.get(), bytes.data() + filled, size - filled, static_cast<off_t>(offset + filled));
-    if (TRY(sys(got, "read")) == 0) break;
-    filled += static_cast<size_t>(got);
-  }
-  bytes.resize(filled);
+  bytes.resize(TRY(read_at(file.get(), bytes.data(), size, offset)));
   return bytes;
 }
 
 Result<std::string> ServedTrees::link_target(uint64_t node) {
   const Node& found = *TRY(find(node));
   if (found.type != S_IFLNK) return answer(EINVAL);
-  const Fd link = TRY(open(found, O_PATH | O_NOFOLLOW));
-  std::array<char, PATH_MAX - 1> target{};
-  const ssize_t size = TRY(sys(readlinkat(link.get(), "", target.data(), target.size()), "read a link"));
-  return std::string(target.data(), static_cast<size_t>(size));
+  return read_link(TRY(open(found, O_PATH | O_NOFOLLOW)).get(), "");
 }
 
 bool ServedTrees::changes(uint64_t node) const {

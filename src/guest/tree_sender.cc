@@ -3,12 +3,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
 #include <ranges>
 
 #include "base/beneath.h"
 #include "base/file.h"
+#include "base/positioned.h"
 
 namespace sandboxctl::guest {
 namespace {
@@ -112,10 +111,9 @@ Result<> TreeSender::send_entry(const std::string& path, const Stamp& stamp) {
     touched_folders_.insert(path);
   } else {
     const auto link = open_beneath(root_, path, O_PATH | O_NOFOLLOW);
-    std::array<char, PATH_MAX> target{};
-    const ssize_t size = link ? readlinkat(link->get(), "", target.data(), target.size()) : -1;
-    if (std::cmp_not_equal(size, stamp.size)) return {};  // It has just been replaced.
-    TRY((*send_)(LinkMade{path, {target.data(), stamp.size}, stamp.modified}));
+    const auto target = link ? read_link(link->get(), "") : Failure(link.error());
+    if (!target || target->size() != stamp.size) return {};  // It has just been replaced.
+    TRY((*send_)(LinkMade{path, *target, stamp.modified}));
   }
   record(path, stamp);
   return {};
@@ -160,12 +158,7 @@ Result<> TreeSender::send_data(int file, uint64_t start, uint64_t end) {
   for (uint64_t at = start; at < end; at += kMaxFileData) {
     FileMessage message = FileData{at, std::string(std::min<uint64_t>(end - at, kMaxFileData), '\0')};
     std::string& bytes = std::get<FileData>(message).bytes;
-    size_t filled = 0;
-    while (filled < bytes.size()) {
-      const ssize_t got = pread(file, bytes.data() + filled, bytes.size() - filled, static_cast<off_t>(at + filled));
-      if (TRY(sys(got, "read a file")) == 0) return {};  // It has just been cut short.
-      filled += static_cast<size_t>(got);
-    }
+    if (TRY(read_at(file, bytes.data(), bytes.size(), at)) < bytes.size()) return {};  // It has just been cut short.
     TRY((*send_)(message));
   }
   return {};

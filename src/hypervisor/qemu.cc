@@ -3,10 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
-#include <climits>
 #include <thread>
 
+#include "base/file.h"
 #include "base/path.h"
 
 namespace sandboxctl::hypervisor {
@@ -33,9 +32,8 @@ uint64_t counter_khz() {
 }
 
 void show_if_present(guest::KeeperPlan& keeper, const std::string& path) {
-  std::array<char, PATH_MAX + 1> target{};
-  if (parent_path(path) == "/" && readlink(path.c_str(), target.data(), PATH_MAX) > 0) {
-    keeper.links.push_back({path, target.data()});
+  if (const auto target = read_link(AT_FDCWD, path); target && parent_path(path) == "/") {
+    keeper.links.push_back({path, *target});
   } else if (access(path.c_str(), F_OK) == 0) {
     keeper.shown.push_back({path, path});
   }

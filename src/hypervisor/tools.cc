@@ -1,11 +1,11 @@
 #include "hypervisor/tools.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
 
 #include "base/file.h"
+#include "base/memory_file.h"
 #include "base/program.h"
 #include "base/text.h"
 
@@ -28,13 +28,6 @@ constexpr std::array kCompressions = {
     Compression{"\x1f\x8b", "gzip", "gzip"},
 };
 
-Result<Fd> file_in_memory(std::string_view content) {
-  Fd file = TRY(sys_fd(memfd_create("tool", MFD_CLOEXEC), "make a file in memory"));
-  TRY(write_all(file.get(), content));
-  TRY(sys(lseek(file.get(), 0, SEEK_SET), "rewind a file"));
-  return file;
-}
-
 }  // namespace
 
 std::optional<std::string> find_program(std::string_view name, std::string_view search_path) {
@@ -47,7 +40,7 @@ Result<std::string> run_tool(const Tool& tool) {
   const auto program = find_program(name, kSystemPath);
   if (!program) return fail(name + " is not installed", strf("sudo apt-get install {}", tool.package));
   FdPair output = TRY(make_pipe());
-  const Fd errors = TRY(file_in_memory(""));
+  const Fd errors = TRY(file_in_memory());
   Environment environment;
   environment.set("PATH", kSystemPath);
   environment.set("LC_ALL", "C");

@@ -1,11 +1,11 @@
 #include "images/import.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/memory_file.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/program.h"
@@ -16,16 +16,9 @@
 namespace sandboxctl::images {
 namespace {
 
-Result<Fd> file_in_memory(std::string_view content) {
-  Fd file = TRY(sys_fd(memfd_create("message", MFD_CLOEXEC), "make a file in memory"));
-  TRY(write_all(file.get(), content));
-  TRY(sys(lseek(file.get(), 0, SEEK_SET), "rewind a file"));
-  return file;
-}
-
 Result<Unpacked> run_unpacker(const std::string& program, const Job& job, int source, const WorkFolder& work) {
   const Fd input = TRY(file_in_memory(wire::encode(job)));
-  const Fd output = TRY(file_in_memory(""));
+  const Fd output = TRY(file_in_memory());
   static_assert(kSourceFd == 3 && kWorkFd == 4);
   Process process = TRY(Process::spawn({.program = program,
                                         .arguments = {kUnpackProgram},

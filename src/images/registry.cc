@@ -1,9 +1,10 @@
 #include "images/registry.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/memory_file.h"
+#include "base/positioned.h"
 #include "base/process.h"
 #include "base/program.h"
 #include "base/text.h"
@@ -48,7 +49,7 @@ std::optional<std::string> registry_reference(std::string_view source) {
 Result<> fetch(const std::string& reference, const WorkFolder& work, const Limits& limits, const std::string& unpacker,
                const Environment& caller) {
   const std::string skopeo = TRY(find_skopeo(caller));
-  const Fd errors = TRY(sys_fd(memfd_create("errors", MFD_CLOEXEC), "make a file in memory"));
+  const Fd errors = TRY(file_in_memory());
   const SpawnOptions options{
       .program = unpacker,
       .arguments = {kUnpackProgram, std::string(kFetchFlag), strf("{}", limits.bytes), skopeo, "copy", "--quiet",
@@ -71,7 +72,7 @@ Result<> fetch(const std::string& reference, const WorkFolder& work, const Limit
   const ExitStatus status = process.wait();
   if (status.as_shell_status() == 0) return {};
   std::string said(2000, '\0');
-  said.resize(static_cast<size_t>(TRY(sys(pread(errors.get(), said.data(), said.size(), 0), "read skopeo's errors"))));
+  said.resize(TRY(read_at(errors.get(), said.data(), said.size(), 0)));
   return fail(strf("skopeo {}: {}", status.describe(), trim(said)),
               said.contains("file too large")
                   ? "if that is expected, raise --max-bytes"

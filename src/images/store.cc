@@ -10,6 +10,7 @@
 #include "base/beneath.h"
 #include "base/claim.h"
 #include "base/file.h"
+#include "base/format_mark.h"
 #include "base/path.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -23,15 +24,6 @@ constexpr std::string_view kStoreFormat = "sandboxctl images 1\n";
 constexpr const char* kDescriptionFile = "description";
 
 std::string folder_of(const std::string& digest) { return digest.substr(kDigestPrefix.size()); }
-
-Result<> check_format(int top) {
-  const auto format = read_file(top, "format", 256);
-  if (!format && format.error().errnum == ENOENT)
-    return publish_file(top, "format", kStoreFormat, 0600, IfExists::kKeep);
-  if (TRY(format) == kStoreFormat) return {};
-  return fail(strf("the store of images has the format \"{}\", which this release does not know", trim(*format)),
-              "upgrade sandboxctl, or set SANDBOXCTL_HOME to another folder");
-}
 
 Failure damaged(const std::string& name) {
   return fail(strf("the image {} is damaged", name), strf("run `sandboxctl image rm {}`, and import it again", name));
@@ -53,7 +45,9 @@ Result<Store> Store::open(const StateDirectory& state) {
   Store store;
   store.path_ = join_path(state.path(), "images");
   store.top_ = TRY(state.folder("images"));
-  TRY(check_format(store.top_.get()));
+  if (const auto known = check_format_mark(store.top_.get(), kStoreFormat); !known) {
+    return fail_within(store.path_, known.error());
+  }
   store.names_ = TRY(state.folder("images/names"));
   store.roots_ = TRY(state.folder("images/roots"));
   store.work_ = TRY(state.folder("images/work"));

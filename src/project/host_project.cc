@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/glob.h"
 #include "base/path.h"
+#include "base/positioned.h"
 #include "workspace/copy.h"
 #include "workspace/entry.h"
 
@@ -140,10 +141,10 @@ Result<std::optional<Item>> look_at(int folder, const std::string& name) {
 
 Result<> stream_from(int file, const Sink& sink) {
   std::string buffer(size_t{1} << 16, '\0');
-  for (off_t offset = 0;;) {
-    const auto got = TRY(sys(uninterrupted([&] { return pread(file, buffer.data(), buffer.size(), offset); }), "read"));
+  for (uint64_t offset = 0;;) {
+    const size_t got = TRY(read_at(file, buffer.data(), buffer.size(), offset));
     if (got == 0) return {};
-    TRY(sink(std::string_view(buffer).substr(0, static_cast<size_t>(got))));
+    TRY(sink({buffer.data(), got}));
     offset += got;
   }
 }

@@ -3,12 +3,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
 #include <ranges>
 #include <set>
 
 #include "base/beneath.h"
+#include "base/file.h"
 #include "base/glob.h"
 #include "base/path.h"
 #include "guest/tree_scan.h"
@@ -105,9 +104,8 @@ class InsideSearch {
   std::optional<std::string> link_at(const std::string& path) const {
     const auto generated = std::ranges::find(plan_.links, path, &channel::GeneratedLink::path);
     if (generated != plan_.links.end()) return generated->target;
-    std::array<char, PATH_MAX + 1> target{};
-    if (readlinkat(open_inside(path).get(), "", target.data(), PATH_MAX) <= 0) return std::nullopt;
-    return target.data();
+    const auto target = read_link(open_inside(path).get(), "");
+    return target ? std::optional(*target) : std::nullopt;
   }
 
   std::string resolve(std::string at, const std::string& path, std::vector<std::string>& passed) const {

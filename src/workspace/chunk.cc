@@ -1,6 +1,5 @@
 #include "workspace/chunk.h"
 
-#include <unistd.h>
 #include <zstd.h>
 
 #include <algorithm>
@@ -76,28 +75,6 @@ std::optional<std::string_view> decode_chunk(const ChunkHead& head, std::string_
     bytes = {buffer.data(), head.size};
   }
   return digest_of(bytes) == head.id ? std::optional(bytes) : std::nullopt;
-}
-
-Result<size_t> read_at(int file, char* buffer, size_t size, uint64_t offset) {
-  size_t done = 0;
-  while (done < size) {
-    const auto at = static_cast<off_t>(offset + done);
-    const ssize_t count = TRY(sys(uninterrupted([&] { return pread(file, buffer + done, size - done, at); }), "read"));
-    if (count == 0) break;
-    done += static_cast<size_t>(count);
-  }
-  return done;
-}
-
-Result<> write_at(int file, std::string_view bytes, uint64_t offset) {
-  while (!bytes.empty()) {
-    const auto at = static_cast<off_t>(offset);
-    const ssize_t count =
-        TRY(sys(uninterrupted([&] { return pwrite(file, bytes.data(), bytes.size(), at); }), "write"));
-    bytes.remove_prefix(static_cast<size_t>(count));
-    offset += static_cast<uint64_t>(count);
-  }
-  return {};
 }
 
 }  // namespace sandboxctl::workspace

@@ -45,8 +45,4 @@ std::string_view encode_chunk(std::string_view bytes, ChunkHead& head);
 /// The chunk, or nothing if any byte of `head` or `stored` is wrong. It lasts until this thread's next call.
 std::optional<std::string_view> decode_chunk(const ChunkHead& head, std::string_view stored);
 
-/// Reads `size` bytes at `offset` into `buffer`, and gives how many there were.
-Result<size_t> read_at(int file, char* buffer, size_t size, uint64_t offset);
-Result<> write_at(int file, std::string_view bytes, uint64_t offset);
-
 }  // namespace sandboxctl::workspace

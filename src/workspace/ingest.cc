@@ -2,11 +2,9 @@
 
 #include <unistd.h>
 
-#include <csignal>
-#include <system_error>
-
 #include "base/file.h"
-#include "workspace/chunk.h"
+#include "base/positioned.h"
+#include "base/thread.h"
 
 namespace sandboxctl::workspace {
 namespace {
@@ -79,18 +77,12 @@ Result<> Ingest::hand_over() {
   queue_.push_back(std::move(batch));
   wake_.notify_one();
   if (helper_.joinable()) return {};
-  try {
-    helper_ = std::thread([this] { help(); });
-  } catch (const std::system_error&) {
-    return {};  // The sandbox may have used up the user's processes. This thread then does it all.
-  }
+  // The sandbox may have used up the user's processes. This thread then does it all.
+  if (auto started = start_thread([this] { help(); })) helper_ = std::move(*started);
   return {};
 }
 
 void Ingest::help() {
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, nullptr);
   std::unique_lock lock(mutex_);
   while (helper_result_) {
     wake_.wait(lock, [&] { return closing_ || !queue_.empty(); });

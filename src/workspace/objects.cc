@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/positioned.h"
 
 namespace sandboxctl::workspace {
 namespace {

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "base/file.h"
+#include "base/positioned.h"
 #include "base/random.h"
 #include "base/text.h"
 

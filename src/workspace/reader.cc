@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/positioned.h"
 #include "workspace/listing.h"
 #include "workspace/objects.h"
 

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <climits>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -163,10 +162,8 @@ class Reconciler {
   }
 
   static bool is_same_symlink(int folder, const struct stat& status, const Entry& entry) {
-    if (!S_ISLNK(status.st_mode) || !has_time_of(status, entry)) return false;
-    std::array<char, PATH_MAX> target;
-    const ssize_t size = readlinkat(folder, entry.name.c_str(), target.data(), target.size());
-    return size > 0 && std::string_view(target.data(), static_cast<size_t>(size)) == entry.target;
+    return S_ISLNK(status.st_mode) && has_time_of(status, entry) &&
+           read_link(folder, entry.name).value_or("") == entry.target;
   }
 
   static Result<> set_time(int folder, const Entry& entry) {

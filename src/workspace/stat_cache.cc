@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/positioned.h"
 #include "workspace/chunk.h"
 #include "workspace/listing.h"
 #include "workspace/records.h"

@@ -8,6 +8,7 @@
 #include "audit/keys.h"
 #include "base/beneath.h"
 #include "base/file.h"
+#include "base/format_mark.h"
 #include "base/path.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -24,13 +25,8 @@ constexpr size_t kLongestWorkspaceName = 128;
 /// Gives the folder of the tenants.
 Result<Fd> open_store_root(const StateDirectory& state) {
   const Fd root = TRY(state.folder(kStoreFolder));
-  const auto format = read_file(root.get(), "format", 256);
-  if (!format && format.error().errnum == ENOENT) {
-    TRY(publish_file(root.get(), "format", kStoreFormat, 0600, IfExists::kKeep));
-  } else if (TRY(format) != kStoreFormat) {
-    return fail(strf("the format of {} is \"{}\", which this release does not know",
-                     join_path(state.path(), kStoreFolder), trim(*format)),
-                "upgrade sandboxctl, or set SANDBOXCTL_HOME to another folder");
+  if (const auto known = check_format_mark(root.get(), kStoreFormat); !known) {
+    return fail_within(join_path(state.path(), kStoreFolder), known.error());
   }
   return open_store_folder(root.get(), "tenants");
 }

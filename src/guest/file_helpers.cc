@@ -11,6 +11,7 @@
 #include "guest/streams.h"
 #include "guest/tree_receiver.h"
 #include "guest/tree_sender.h"
+#include "init/mount.h"
 
 namespace sandboxctl::guest {
 namespace {
@@ -37,8 +38,7 @@ Result<std::vector<OpenTree>> settle_in(Link& supervisor, Writes writes) {
   confine::Landlock rights = TRY(confine::Landlock::make());
   std::vector<OpenTree> trees;
   for (SharedTree& tree : plan.trees) {
-    Fd passed = TRY(supervisor.receive<channel::PassedTree>()).descriptor;
-    if (!passed) return fail("there are more grants than open files allowed", "raise `ulimit -n`");
+    Fd passed = TRY(init::receive_tree(supervisor));
     TRY(rights.allow(passed.get(),
                      mirrors ? confine::Landlock::Access::kEverything : confine::Landlock::Access::kRead));
     Result<Fd> root = duplicate(passed.get());

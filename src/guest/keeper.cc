@@ -1,6 +1,5 @@
 #include <poll.h>
 #include <sys/mount.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -18,7 +17,7 @@ namespace sandboxctl::guest {
 namespace {
 
 Result<Fd> take_shown(const Shown& shown, Link& supervisor) {
-  if (shown.use == Shown::Use::kPassedDevices) return TRY(supervisor.receive<channel::PassedTree>()).descriptor;
+  if (shown.use == Shown::Use::kPassedDevices) return init::receive_tree(supervisor);
   Fd tree = TRY(init::copy_tree(TRY(open_at(AT_FDCWD, shown.source, O_PATH)).get()));
   if (shown.use == Shown::Use::kDevice) {
     TRY(init::add_attributes(tree.get(), MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID));
@@ -63,11 +62,7 @@ Result<> confine_for_monitor(const KeeperPlan& plan, Link& supervisor) {
     TRY(sys(symlinkat(target.c_str(), root.get(), path.substr(1).c_str()), "make the link {}", path));
   }
   TRY(init::add_attributes(root.get(), MOUNT_ATTR_RDONLY));
-  TRY(sys(fchdir(root.get()), "enter the monitor's root"));
-  TRY(sys(syscall(SYS_pivot_root, ".", "."), "change the root"));
-  TRY(sys(umount2(".", MNT_DETACH), "detach the host's file system"));
-  TRY(sys(chdir("/"), "enter the monitor's root"));
-
+  TRY(init::enter_root(root.get()));
   TRY(confine::lower_limit(RLIMIT_FSIZE, plan.max_file_bytes));
   TRY(confine::drop_privileges());
   return rights.enforce();

@@ -24,9 +24,7 @@ using confine::Landlock;
 Result<std::deque<Fd>> receive_trees(Link& supervisor, const ContainerPlan& plan) {
   std::deque<Fd> trees;
   for (const channel::Mount& mount : plan.mounts) {
-    if (!std::holds_alternative<channel::PassedTree>(mount.source)) continue;
-    trees.push_back(TRY(supervisor.receive<channel::PassedTree>()).descriptor);
-    if (!trees.back()) return fail("there are more grants than open files allowed", "raise `ulimit -n`");
+    if (std::holds_alternative<channel::PassedTree>(mount.source)) trees.push_back(TRY(receive_tree(supervisor)));
   }
   return trees;
 }

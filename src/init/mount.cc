@@ -2,6 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "channel/container_plan.h"
 
 namespace sandboxctl::init {
 
@@ -19,6 +23,12 @@ Result<Fd> make_file_system(const char* type, std::initializer_list<MountOption>
 Result<Fd> copy_tree(int source) {
   return sys_fd(open_tree(source, "", AT_EMPTY_PATH | AT_RECURSIVE | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC),
                 "copy a mount");
+}
+
+Result<Fd> receive_tree(Link& supervisor) {
+  Fd tree = TRY(supervisor.receive<channel::PassedTree>()).descriptor;
+  if (!tree) return fail("there are more grants than open files allowed", "raise `ulimit -n`");
+  return tree;
 }
 
 Result<> restrict_tree(int tree, Writable writable) {
@@ -43,6 +53,15 @@ Result<> make_read_only(int target) {
   const Fd tree = TRY(copy_tree(target));
   TRY(restrict_tree(tree.get(), Writable::kNo));
   return attach(tree.get(), target);
+}
+
+Result<> enter_root(int root) {
+  TRY(sys(fchdir(root), "enter the new root"));
+  // With both arguments the same, the old root ends up on top of the new one: pivot_root(2), "NOTES".
+  TRY(sys(syscall(SYS_pivot_root, ".", "."), "change the root"));
+  TRY(sys(umount2(".", MNT_DETACH), "detach the host's file system"));
+  TRY(sys(chdir("/"), "enter the new root"));
+  return {};
 }
 
 }  // namespace sandboxctl::init

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/fd.h"
+#include "base/link.h"
 
 namespace sandboxctl::init {
 
@@ -23,6 +24,9 @@ Result<Fd> make_file_system(const char* type, std::initializer_list<MountOption>
 /// A detached copy of the open file or folder, with every mount below it.
 Result<Fd> copy_tree(int source);
 
+/// The tree that the supervisor passes next, in a channel::PassedTree.
+Result<Fd> receive_tree(Link& supervisor);
+
 /// Makes every mount of a tree private and `nosuid,nodev`, and if asked read-only.
 Result<> restrict_tree(int tree, Writable writable);
 
@@ -34,5 +38,8 @@ Result<> attach(int tree, int target);
 
 /// Mounts the open file or folder over itself, read-only.
 Result<> make_read_only(int target);
+
+/// Makes the attached tree `root` the root and the working folder, and detaches all other mounts.
+Result<> enter_root(int root);
 
 }  // namespace sandboxctl::init

@@ -1,7 +1,6 @@
 #include "init/root.h"
 
 #include <sys/mount.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <ranges>
@@ -149,14 +148,7 @@ Result<> Root::generate_files() {
   return {};
 }
 
-Result<> Root::enter() {
-  TRY(sys(fchdir(root_.get()), "enter the new root"));
-  // With both arguments the same, the old root ends up on top of the new one: pivot_root(2), "NOTES".
-  TRY(sys(syscall(SYS_pivot_root, ".", "."), "change the root"));
-  TRY(sys(umount2(".", MNT_DETACH), "detach the host's file system"));
-  TRY(sys(chdir("/"), "enter the new root"));
-  return {};
-}
+Result<> Root::enter() { return enter_root(root_.get()); }
 
 Result<> Root::seal() {
   for (const Fd& tree : to_seal_) TRY(add_attributes(tree.get(), MOUNT_ATTR_RDONLY));

@@ -9,9 +9,8 @@ namespace sandboxctl::project {
 namespace {
 
 Result<workspace::Content> content_of(const Item& file) {
-  std::string_view id = file.id;
-  auto content = workspace::take_content(id);
-  if (!content || !id.empty()) return fail("a file's content is not in the store");
+  auto content = workspace::decode_content(file.id);
+  if (!content) return fail("a file's content is not in the store");
   return std::move(*content);
 }
 
@@ -63,11 +62,7 @@ Result<workspace::Entry> entry_of(const workspace::Writer& writer, const Item& i
 
 }  // namespace
 
-std::string id_of(const workspace::Content& content) {
-  std::string id;
-  workspace::put_content(id, content);
-  return id;
-}
+std::string id_of(const workspace::Content& content) { return workspace::encode_content(content); }
 
 Result<Side> side_of(const workspace::Reader& reader, const workspace::Entry& root) {
   Side side;

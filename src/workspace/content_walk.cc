@@ -11,9 +11,7 @@ Result<> ContentWalk::add(const Snapshot& snapshot) {
   std::vector<Digest> entered;
   const auto visit = [&](const std::string& path, const Entry& entry) -> Result<bool> {
     if (entry.kind == Kind::kFolder) {
-      std::string encoded;
-      put_content(encoded, entry.content);
-      const Digest key = digest_of(encoded);
+      const Digest key = digest_of(encode_content(entry.content));
       if (done_.contains(key)) return false;
       entered.push_back(key);
     } else if (progress_) {

@@ -29,20 +29,6 @@ bool take_into(std::string_view& in, T& value) {
   return taken.has_value();
 }
 
-bool take_entry(std::string_view& in, Entry& entry) {
-  if (!take_into(in, entry.name) || !take_into(in, entry.kind) || !take_into(in, entry.mode) ||
-      !take_into(in, entry.modified.seconds) || !take_into(in, entry.modified.nanoseconds)) {
-    return false;
-  }
-  if (entry.kind == Kind::kSymlink) return take_into(in, entry.target);
-  auto content = take_content(in);
-  if (!content) return false;
-  entry.content = std::move(*content);
-  return entry.kind == Kind::kFolder || take_into(in, entry.link_group);
-}
-
-}  // namespace
-
 void put_content(std::string& out, const Content& content) {
   wire::put_number(out, content.size);
   wire::put_number(out, content.extents.size());
@@ -71,6 +57,32 @@ std::optional<Content> take_content(std::string_view& in) {
     if (end > content.size) return std::nullopt;
     in.remove_prefix(in.copy(extent.chunk.value.data(), sizeof(Digest)));
   }
+  return content;
+}
+
+bool take_entry(std::string_view& in, Entry& entry) {
+  if (!take_into(in, entry.name) || !take_into(in, entry.kind) || !take_into(in, entry.mode) ||
+      !take_into(in, entry.modified.seconds) || !take_into(in, entry.modified.nanoseconds)) {
+    return false;
+  }
+  if (entry.kind == Kind::kSymlink) return take_into(in, entry.target);
+  auto content = take_content(in);
+  if (!content) return false;
+  entry.content = std::move(*content);
+  return entry.kind == Kind::kFolder || take_into(in, entry.link_group);
+}
+
+}  // namespace
+
+std::string encode_content(const Content& content) {
+  std::string bytes;
+  put_content(bytes, content);
+  return bytes;
+}
+
+std::optional<Content> decode_content(std::string_view bytes) {
+  auto content = take_content(bytes);
+  if (!bytes.empty()) content.reset();
   return content;
 }
 

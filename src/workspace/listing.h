@@ -11,8 +11,10 @@ namespace sandboxctl::workspace {
 
 inline constexpr size_t kMaxListingBytes = size_t{1} << 30;
 
-void put_content(std::string& out, const Content& content);
-std::optional<Content> take_content(std::string_view& in);
+/// Equal contents, and only they, have equal encodings.
+std::string encode_content(const Content& content);
+/// Nothing unless `bytes` is exactly one.
+std::optional<Content> decode_content(std::string_view bytes);
 
 /// Fails on entries that decode_listing() would refuse, so they must be sorted by name.
 Result<std::string> encode_listing(std::span<const Entry> entries);

@@ -43,19 +43,13 @@ struct StoredState {
   std::vector<Event> history;
 };
 
-std::string stored_content(const Content& content) {
-  std::string bytes;
-  put_content(bytes, content);
-  return bytes;
-}
-
 bool load_content(std::string_view bytes, Content& content) {
-  auto taken = take_content(bytes);
+  auto taken = decode_content(bytes);
   if (taken) content = std::move(*taken);
-  return taken && bytes.empty();
+  return taken.has_value();
 }
 
-Result<std::string> seal(const Tenant& tenant, std::string_view kind, const std::string& body) {
+std::string seal(const Tenant& tenant, std::string_view kind, const std::string& body) {
   return body + tenant.signer->sign_document(kind, digest_of(body));
 }
 
@@ -95,12 +89,12 @@ std::string encode_record(const Snapshot& snapshot) {
                       .time = snapshot.time,
                       .run = snapshot.run,
                       .labels = {snapshot.labels.begin(), snapshot.labels.end()},
-                      .workspace_root = stored_content(snapshot.trees.workspace.content),
-                      .home_root = stored_content(snapshot.trees.home.content),
+                      .workspace_root = encode_content(snapshot.trees.workspace.content),
+                      .home_root = encode_content(snapshot.trees.home.content),
                       .files = snapshot.trees.files,
                       .bytes = snapshot.trees.bytes};
   for (const auto& [name, value] : snapshot.facts) stored.facts.push_back({name, value});
-  for (const auto& [name, content] : snapshot.blobs) stored.blobs.push_back({name, stored_content(content)});
+  for (const auto& [name, content] : snapshot.blobs) stored.blobs.push_back({name, encode_content(content)});
   return wire::encode(stored);
 }
 
@@ -132,7 +126,7 @@ Result<Digest> write_record(const Tenant& tenant, int folder, const Snapshot& sn
   if (body.size() > kMaxRecordBytes) return fail(strf("the snapshot's record is over {} bytes", kMaxRecordBytes));
   const Digest id = digest_of(body);
   const Fd records = TRY(open_beneath(folder, kRecordsFolder, O_RDONLY | O_DIRECTORY));
-  const std::string sealed = TRY(seal(tenant, kRecordKind, body));
+  const std::string sealed = seal(tenant, kRecordKind, body);
   const auto written = publish_file(records.get(), id.str(), sealed, 0600, IfExists::kReplace);
   if (!written) return fail_within("cannot store the snapshot's record", written.error());
   return id;
@@ -154,7 +148,7 @@ Result<Snapshot> read_record(const Workspace& workspace, const Digest& id) {
 Result<> write_state(const Tenant& tenant, const std::string& name, int folder, const State& state) {
   StoredState stored{tenant.name, name, {}, state.snapshots, {state.labels.begin(), state.labels.end()}, state.history};
   for (const auto& [ref, id] : state.refs) stored.refs.push_back({ref, id.str()});
-  const std::string sealed = TRY(seal(tenant, kStateKind, wire::encode(stored)));
+  const std::string sealed = seal(tenant, kStateKind, wire::encode(stored));
   if (2 * sealed.size() > kMaxStateBytes) {
     return fail(strf("the history of {} is too long", name), "shorten it: " + tenant.command("gc --keep 100"));
   }

@@ -29,9 +29,7 @@ std::array<char, 16> fingerprint_of(const Content& content) {
     digest = content.extents[0].chunk;
     digest.value[0] ^= 1;  // A file could hold the very bytes that the other branch hashes.
   } else {
-    std::string encoded;
-    put_content(encoded, content);
-    digest = digest_of(encoded);
+    digest = digest_of(encode_content(content));
   }
   std::array<char, 16> start{};
   std::copy_n(digest.value.begin(), start.size(), start.begin());

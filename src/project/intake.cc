@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/wire.h"
+#include "project/git_config.h"
 #include "project/git_state.h"
 #include "project/journal.h"
 #include "project/merge.h"
@@ -20,7 +21,6 @@ namespace {
 
 /// Holds a hash of all that the last intake depended on, if that left nothing to do. Losing it costs only time.
 constexpr const char* kSeenFile = "project-seen";
-constexpr size_t kMaxGitConfigBytes = size_t{4} << 20;
 
 /// Whether a path is one that `saved` keeps, or a folder on the way to one. Quick for paths in order.
 class Scope {
@@ -159,7 +159,7 @@ class Taker {
         saved_.size() > 1 && config != host.listing.end() && config->second.is_file()) {
       const workspace::Writer writer = TRY(workspace::Writer::open(kept_));
       const std::string text =
-          TRY(host.read(config->first, config->second, kMaxGitConfigBytes)) + std::string(kGitHomeSettings);
+          TRY(host.read(config->first, config->second, kMaxConfigBytes)) + std::string(kGitHomeSettings);
       config->second.id = id_of(TRY(writer.add_bytes(text)));
       config->second.size = text.size();
       TRY(writer.finish());

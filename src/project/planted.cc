@@ -2,21 +2,16 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/path.h"
-#include "base/state.h"
 #include "base/text.h"
 #include "project/folded.h"
-#include "project/git_state.h"
-#include "project/host_project.h"
+#include "project/git_config.h"
 #include "project/planted_names.h"
 
 namespace sandboxctl::project {
 namespace {
 
 constexpr size_t kMaxLinksFollowed = 40;  // As the kernel.
-constexpr int kMaxIncludeDepth = 10;      // As git.
-constexpr size_t kMaxConfigBytes = size_t{4} << 20;
 
 /// Whether a setting of git's is a command line. See git-config(1).
 bool is_git_command(std::string_view key) {
@@ -27,12 +22,6 @@ bool is_git_command(std::string_view key) {
   return key.starts_with("alias.") || key.starts_with("pager.") ||
          std::ranges::any_of(kEndings, [&](const char* ending) { return key.ends_with(ending); });
 }
-
-/// The names in githooks(5).
-constexpr std::string_view kHookNames =
-    "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg commit-msg "
-    "post-commit pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive post-receive post-update "
-    "reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate post-index-change";
 
 std::string_view describe_git_file(const InRepository& place) {
   const std::string name = folded(place.name);
@@ -48,51 +37,7 @@ std::optional<std::string> mark_over(std::string_view path, const auto& marks) {
   }
 }
 
-/// An included file can lie in the project, where it could be a FIFO.
-std::optional<std::string> read_host_config(const std::string& path) {
-  const auto file = open_at(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
-  const auto status = file ? stat_of(file->get()) : Failure(file.error());
-  if (!status || !S_ISREG(status->st_mode)) return std::nullopt;
-  return read_all(file->get(), kMaxConfigBytes).value_or("");
-}
-
-std::vector<Surroundings::Above> repositories_above(std::string folder) {
-  std::vector<Surroundings::Above> found;
-  while (folder != "/") {
-    folder = parent_path(folder);
-    const std::string repository = join_path(folder, ".git");
-    auto config = read_host_config(repository + "/config");
-    if (!config) continue;
-    found.push_back({repository, std::move(*config)});
-    for (const std::string_view name : split(kHookNames, ' ')) {
-      const auto hook = look_at(AT_FDCWD, strf("{}/hooks/{}", repository, name)).value_or(std::nullopt);
-      if (hook && hook->is_link()) found.back().hook_links.push_back(hook->text);
-    }
-  }
-  return found;
-}
-
 }  // namespace
-
-Surroundings Surroundings::of(std::string project, const Environment& caller) {
-  Surroundings around{std::move(project), home_folder(caller).value_or("/")};
-  const std::string settings = caller.get("XDG_CONFIG_HOME").value_or(join_path(around.home, ".config"));
-  std::vector<std::string> paths{caller.get("GIT_CONFIG_SYSTEM").value_or("/etc/gitconfig"),
-                                 join_path(settings, "git/config"),
-                                 caller.get("GIT_CONFIG_GLOBAL").value_or(join_path(around.home, ".gitconfig"))};
-  for (size_t i = 0; i < paths.size() && i < size_t{kMaxIncludeDepth} * 10; ++i) {
-    auto text = read_host_config(paths[i]);
-    if (!text) continue;
-    around.git_configs.push_back(std::move(*text));
-    for (const auto& [key, value] : git_settings(around.git_configs.back())) {
-      if (key != "include.path" && key != "includeif.path") continue;
-      paths.push_back(value.starts_with("~/") ? around.home + value.substr(1)
-                                              : join_path(parent_path(paths[i]), value));
-    }
-  }
-  around.above = repositories_above(around.project);
-  return around;
-}
 
 Planted::Planted(const Side& host, const Side& sandbox, const Repositories& repositories, const Surroundings& around)
     : sides_{&host, &sandbox}, repositories_(repositories), around_(around) {

@@ -1,6 +1,7 @@
 #include "project/planted.h"
 
 #include "base/testing.h"
+#include "project/git_index.h"
 #include "project/git_state.h"
 #include "project/merge.h"
 

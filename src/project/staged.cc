@@ -2,12 +2,11 @@
 
 #include "base/path.h"
 #include "project/git_blob.h"
-#include "project/git_state.h"
+#include "project/git_config.h"
+#include "project/git_index.h"
 
 namespace sandboxctl::project {
 namespace {
-
-constexpr size_t kMaxIndexBytes = size_t{256} << 20;
 
 /// Empty if there is none.
 std::string text_at(const Side& side, const std::string& path) {

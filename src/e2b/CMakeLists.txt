@@ -1,1 +1,1 @@
-sandboxctl_library(e2b front jsonrpc)
+sandboxctl_library(e2b audit front jsonrpc)

@@ -2,19 +2,15 @@
 
 #include <boost/json/value.hpp>
 
+#include "audit/wording.h"
+
 namespace sandboxctl::e2b {
 namespace {
 
 namespace json = boost::json;
 
 std::string spell_moment(api::Moment moment) {
-  namespace chrono = std::chrono;
-  const auto days = chrono::floor<chrono::days>(moment);
-  const chrono::year_month_day date{chrono::sys_days(days)};
-  const chrono::hh_mm_ss time(moment - days);
-  return strf("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", int{date.year()}, unsigned{date.month()},
-              unsigned{date.day()}, time.hours().count(), time.minutes().count(), time.seconds().count(),
-              time.subseconds().count());
+  return audit::calendar_time(static_cast<uint64_t>(std::chrono::nanoseconds(moment).count()));
 }
 
 uint64_t whole_cores(uint64_t millis) { return (millis + 999) / 1000; }

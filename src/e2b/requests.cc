@@ -148,9 +148,14 @@ Outcome<api::CreateSandbox> parse_create(std::string_view body, std::chrono::sec
   if (is_used(object, "mcp")) return unsupported("mcp", "declare MCP servers in the template's policy");
   if (is_used(object, "iam")) return unsupported("iam", "declare credentials in the template's policy");
   if (is_used(object, "volumeMounts")) return unsupported("volumes", "name a workspace in metadata.workspace");
-  if (jsonrpc::is_true_at(jsonrpc::object_at(&object, "autoResume"), "enabled")) {
-    return unsupported("autoResume", "connect to a paused sandbox to resume it");
+  if (is_used(object, "autoResume")) {
+    const Object* resume = jsonrpc::object_at(&object, "autoResume");
+    if (resume == nullptr) return invalid("autoResume", "an object");
+    if (TRY(flag_in(*resume, "enabled")).value_or(false)) {
+      return unsupported("autoResume", "connect to a paused sandbox to resume it");
+    }
   }
+
   api::CreateSandbox request{.template_name = "base"};
   if (const Value* name = given(object, "templateID")) {
     if (!is_text(*name)) return invalid("templateID", "a string");

@@ -124,8 +124,7 @@ api::Refusal Context::why_it_ended() const {
   if (ended.error) {
     return api::refuse(400, "failed_precondition", fail_within("Python cannot start", *ended.error).error()).error();
   }
-  const std::string how = ended.status.signal != 0 ? strf("was killed by signal {}", ended.status.signal)
-                                                   : strf("exited with status {}", ended.status.code);
+  const std::string how = ended.status.describe();
   if (has_answered_) return {500, "internal", strf("Python {}, so the context has lost its state", how)};
   if (ended.status.code == 126) return {403, "permission_denied", std::string(trim(complaint_))};
   return {500, "internal", strf("Python {} as it started: {}", how, trim(complaint_))};

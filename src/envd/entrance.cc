@@ -37,11 +37,18 @@ std::optional<Address> address_of(const Exchange& exchange, const api::Settings&
   return Address{std::string(*id), port ? parse_integer<uint16_t>(*port).value_or(0) : kDaemonPort};
 }
 
+std::string basic_credentials(const Exchange& exchange) {
+  const std::string_view header = exchange.header("authorization").value_or("");
+  // A scheme's name has no case: RFC 9110, section 11.1.
+  if (!equals_ignoring_case(header.substr(0, 6), "basic ")) return {};
+  return from_base64(trim(header.substr(6))).value_or("");
+}
+
 Outcome<> check_user(const Exchange& exchange) {
   std::string user(exchange.query("username").value_or(""));
-  if (const auto basic = exchange.header("authorization"); user.empty() && basic && basic->starts_with("Basic ")) {
-    user = from_base64(basic->substr(6)).value_or("");
-    user = user.substr(0, user.find(':'));
+  if (user.empty()) {
+    const std::string pair = basic_credentials(exchange);
+    user = pair.substr(0, pair.find(':'));
   }
   // E2B's default user is called `user`.
   if (user.empty() || user == "user" || user == "sandbox") return {};

@@ -21,6 +21,9 @@ struct Address {
 
 std::optional<Address> address_of(const Exchange& exchange, const api::Settings& settings);
 
+/// "USER:PASSWORD" from Basic authentication, or an empty text.
+std::string basic_credentials(const Exchange& exchange);
+
 /// Checks that the request names no user but the sandbox's one.
 Outcome<> check_user(const Exchange& exchange);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "envd/encoding.h"
 #include "envd/port_headers.h"
 #include "http/client_connection.h"
 
@@ -135,9 +134,7 @@ class PortExchange final : private http::Listener {
 };
 
 std::string basic_password(const Exchange& exchange) {
-  const std::string_view header = exchange.header("authorization").value_or("");
-  if (!equals_ignoring_case(header.substr(0, 6), "basic ")) return {};
-  const std::string pair = from_base64(trim(header.substr(6))).value_or("");
+  const std::string pair = basic_credentials(exchange);
   return pair.substr(pair.find(':') + 1);
 }
 

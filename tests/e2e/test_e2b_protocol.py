@@ -63,6 +63,10 @@ def test_bad_input_is_refused_with_its_cause_and_the_sandbox_goes_on(server):
     assert "`args` must be" in refusal(envelope({"process": {"cmd": "true", "args": [1]}}))
     assert "NUL" in refusal(envelope({"process": {"cmd": "true", "args": ["\0"]}}))
     assert "no-such-program" in refusal(envelope({"process": {"cmd": "no-such-program"}}))
+    for scheme in ("Basic ", "basic ", "BASIC  "):
+        assert "one user" in refusal(true, {"Authorization": scheme + base64.b64encode(b"root:").decode()}), scheme
+    for wish in (True, {"enabled": "true"}):
+        assert server.try_create(autoResume=wish).refusal == (400, "invalid_request"), wish
     assert box.ask("POST", START, true, {"Content-Type": "application/connect+proto"})[0] == 415
     assert box.ask("POST", "/init", "{}")[0] == 501
     assert box.ask("POST", "/execute", b"", {"E2b-Sandbox-Port": "49999", "Content-Length": str(9 << 20)})[0] == 413

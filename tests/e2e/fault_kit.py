@@ -16,10 +16,6 @@ def log_status(lab, log):
     return json.loads(lab.sandboxctl("audit", "verify", log, "--json").stdout)["status"]
 
 
-def asks(lab):
-    return lab.sandboxctl("approvals", "list", "--json").json()
-
-
 def hold(request):
     """A handler that says nothing until the gateway hangs up."""
     while request.connection.receive():

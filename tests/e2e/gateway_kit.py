@@ -1,10 +1,11 @@
 """What the gateway's tests share. Cases go in batches, since one run can judge many."""
 
+import base64
 import subprocess
 import textwrap
 from pathlib import Path
 
-from lab import Response, allow, scaled
+from lab import Response, allow, process_status, scaled
 
 _CLIENT = Path(__file__).with_name("wire_client.py").read_text()
 
@@ -41,6 +42,10 @@ def get(target="/", host="api.test", extra=""):
     return f"GET {target} HTTP/1.1\r\nHost: {host}\r\n{extra}\r\n"
 
 
+def basic(user, password):
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
+
+
 def outcomes(replies):
     """For each reply the gateway's reason, else the status, else the client's error."""
     return [reply["denied"] or reply["status"] or reply["error"] for reply in replies]
@@ -55,8 +60,7 @@ def with_key(lab, *routes, **network):
 
 
 def peak_memory_mib(pid):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    return int(process_status(pid)["VmHWM"].split()[0]) / 1024
 
 
 def limit_open_files(lab, pid, count):
@@ -65,7 +69,7 @@ def limit_open_files(lab, pid, count):
 
 def set_limit(lab, pid, flag):
     """Runs prlimit as the process's own user: that needs no capability."""
-    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    status = process_status(pid)
     ids = {"user": int(status["Uid"].split()[0]), "group": int(status["Gid"].split()[0])}
     subprocess.run(["prlimit", f"--pid={pid}", flag], check=True,
                    **(ids if lab.site.started_by_root else {}))

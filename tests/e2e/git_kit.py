@@ -1,8 +1,8 @@
 """A real `git http-backend` behind a lab mock, with Basic authentication."""
 
-import base64
 import subprocess
 
+from gateway_kit import basic
 from lab import Response
 from lab.lab import PATH
 
@@ -53,7 +53,7 @@ class GitServer:
                 "credentials": {"capabilities": {"git": capability}}}
 
     def answer(self, request):
-        if request.header("authorization") != "Basic " + base64.b64encode(f"{USER}:{self.token}".encode()).decode():
+        if request.header("authorization") != basic(USER, self.token):
             return Response(401, "Who are you?\n", {"WWW-Authenticate": 'Basic realm="git"'})
         variables = {"GIT_PROJECT_ROOT": str(self.root), "GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": USER,
                      "REQUEST_METHOD": request.method, "PATH_INFO": request.path, "QUERY_STRING": request.query,

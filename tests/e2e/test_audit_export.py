@@ -4,12 +4,11 @@ import os
 import ssl
 import threading
 import time
-from pathlib import Path
 
 import pytest
 
 from export_kit import Collector, export, records_of, refusal, run_of, start_talker, talk
-from lab import Proxy, Response, descendants, scaled, wait_until
+from lab import Proxy, Response, descendants, process_status, scaled, wait_until
 from lab.authority import Authority
 from lab.policies import REFERENCE_POLICY
 from lab.processes import describe
@@ -25,8 +24,7 @@ def test_records_reach_the_collector_as_they_are_written_through_a_confined_help
     assert wait_until(lambda: len(collector.of(log)) >= 5)
 
     helper = process.program("sandboxctl-export")
-    status = dict(line.split(":\t", 1) for line in Path(f"/proc/{helper}/status").read_text().splitlines()
-                  if ":\t" in line)
+    status = process_status(helper)
     assert (status["Seccomp"], status["NoNewPrivs"], int(status["CapEff"], 16)) == ("2", "1", 0)
     assert status["Uid"].split()[0] != "0"
     assert "libssl" not in lab.unconfined("ldd", lab.site.sandboxctl).check().stdout

@@ -141,7 +141,7 @@ def test_prune_takes_the_oldest_and_keeps_what_is_unsent_running_tampered_with_o
 
     collector.usual = {}
     assert export(lab)[0] == 0 and collector.has_exactly(unsent)
-    lab.sandboxctl("audit", "prune", "--max-age", "30d")
+    assert lab.sandboxctl("audit", "prune", "--max-age", "30d").status == 1  # The edited log is still there.
     assert not unsent.exists() and verdict(lab, unsent.stem)["status"] == "pruned"
     process.finish().check()
     for wrong in ([], ["--max-age", "30"], ["--max-bytes", "-1"], ["--max-bytes", "99999999999T"]):

@@ -153,7 +153,7 @@ def test_held_bodies_have_a_bound_together(lab):
                                     small=post("{}")), policy=policy)
     assert outcomes(json.loads(agent.read_line())) == ["signing_busy", 200]
     assert len(account.function.requests) == 1
-    wait_until(lambda: agent.write_line("again") or outcomes(json.loads(agent.read_line())) == [200])
+    assert wait_until(lambda: agent.write_line("again") or outcomes(json.loads(agent.read_line())) == [200])
     agent.write_line("")
     agent.finish().check()
 

@@ -3,28 +3,18 @@
 Besides what each test asserts, the lab searches every output, log and state file for each secret that it made up.
 """
 
-import base64
 import json
 import time
 import urllib.parse
 
 import pytest
 
+from gateway_kit import basic
+from mint_kit import AGENT
 from lab import Response, allow, leaks, reference_document, wait_until
 
 HOST = "api.example.com"
 URL = f"https://{HOST}/"
-
-# For each line that it is given, it fetches that URL and prints the status and the body.
-FETCH_ON_REQUEST = """
-    import json, sys, urllib.error, urllib.request
-    for url in sys.stdin:
-        try:
-            reply = urllib.request.urlopen(url)
-        except urllib.error.HTTPError as error:
-            reply = error
-        print(json.dumps([reply.status, reply.read().decode()]))
-"""
 
 # Writes out all that a program inside can read, bar the host's read-only /usr. Its own memory stands for a core dump.
 DUMP_EVERYTHING = """
@@ -72,10 +62,6 @@ def fetch(agent, url=URL):
 
 def authorizations(mock):
     return [request.header("authorization") for request in mock.requests]
-
-
-def basic(user, password):
-    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
 # The main promise.
@@ -127,7 +113,7 @@ def test_the_key_is_nowhere_inside(lab):
 
 def test_the_key_is_not_in_init_or_in_any_command_line(lab):
     key, api = lab.secret("API_KEY"), lab.mock(HOST)
-    agent = lab.start_python(FETCH_ON_REQUEST, policy=with_capability())
+    agent = lab.start_python(AGENT, policy=with_capability())
     assert fetch(agent) == [200, "ok"] and authorizations(api) == [f"Bearer {key}"]
 
     def memory(pid):
@@ -173,7 +159,7 @@ def test_each_source(lab, kind):
 def test_the_credential_flag_binds_one_host_and_opens_no_route(lab, source):
     key, api, other = lab.secret("API_KEY"), lab.mock(HOST), lab.mock("other.example.com")
     lab.write("key.txt", key + "\n")
-    agent = lab.start_python(FETCH_ON_REQUEST, policy=allow({"host": "*.example.com", "paths": ["/"]}),
+    agent = lab.start_python(AGENT, policy=allow({"host": "*.example.com", "paths": ["/"]}),
                              flags=["--credential", f"{HOST}={source}"])
     assert [fetch(agent, url)[0] for url in (URL, URL + "closed", other.url)] == [200, 403, 200]
     assert (authorizations(api), authorizations(other)) == ([f"Bearer {key}"], [None])
@@ -207,7 +193,7 @@ def test_a_missing_variable_stops_the_run_with_the_remedy(lab):
 def test_a_failing_command_fails_the_request_and_nothing_is_sent(lab, script, cause):
     lab.secret("API_KEY")
     api = lab.mock(HOST)
-    agent = lab.start_python(FETCH_ON_REQUEST, policy=with_capability({"command": ["sh", "-c", script]}))
+    agent = lab.start_python(AGENT, policy=with_capability({"command": ["sh", "-c", script]}))
     status, body = fetch(agent)
     assert status == 502 and "credential_unavailable" in body and cause in body
     assert api.received == b""
@@ -268,7 +254,7 @@ def test_rotation_and_revocation_take_effect_when_the_lease_ends(lab):
     old, new = lab.secret(), lab.secret()
     api = lab.mock(HOST, lambda request: f"once {old}")
     file = lab.write("key.txt", old)
-    agent = lab.start_python(FETCH_ON_REQUEST, policy=with_capability({"file": "key.txt"}, ttl=1))
+    agent = lab.start_python(AGENT, policy=with_capability({"file": "key.txt"}, ttl=1))
     scrubbed = [200, "once " + "*" * len(old)]
     assert fetch(agent) == scrubbed
     lab.write("draft", new).rename(file)
@@ -286,7 +272,7 @@ def test_rotation_and_revocation_take_effect_when_the_lease_ends(lab):
 @pytest.mark.once
 def test_renewal_fails_no_request(lab):
     key, api = lab.secret("API_KEY"), lab.mock(HOST)
-    agent = lab.start_python(FETCH_ON_REQUEST, policy=with_capability({"command": ["printenv", "API_KEY"]}, ttl=1))
+    agent = lab.start_python(AGENT, policy=with_capability({"command": ["printenv", "API_KEY"]}, ttl=1))
     assert fetch(agent) == [200, "ok"]
     until = time.monotonic() + 2.5
     while time.monotonic() < until:
@@ -370,7 +356,7 @@ def test_gits_anonymous_first_request_carries_basic(lab):
 def test_no_credential_goes_to_a_bad_certificate(lab, certificate):
     lab.secret("API_KEY")
     api = lab.mock(HOST, certificate=certificate)
-    status, body = fetch(lab.start_python(FETCH_ON_REQUEST, policy=with_capability()))
+    status, body = fetch(lab.start_python(AGENT, policy=with_capability()))
     assert status == 502 and "upstream_certificate" in body
     assert api.connections and api.received == b""
 

@@ -52,7 +52,7 @@ def test_a_sandbox_has_a_bounded_share_of_the_fronts_connections_and_memory(serv
         assert (list_status(box), list_status(box, 1 << 20), list_status(other, 1 << 20)) == (200, 429, 200)
         assert [begin(stack, box, 2) for _ in range(505)] == [100] * 504 + [429]
         assert list_status(other) == 200
-    wait_until(lambda: list_status(box, 1 << 20) == 200)
+    assert wait_until(lambda: list_status(box, 1 << 20) == 200)
 
     # A command's tag counts, and so does a reply that is not read.
     tag = "t" * (7 << 20)
@@ -61,7 +61,7 @@ def test_a_sandbox_has_a_bounded_share_of_the_fronts_connections_and_memory(serv
             assert begin(stack, box, 8 << 20) == 100
         assert "start" in next(box.start("sleep", "600", tag=tag))["event"]
         assert list_status(box) == 429
-    wait_until(lambda: list_status(box, 2 << 20) == 200)
+    assert wait_until(lambda: list_status(box, 2 << 20) == 200)
     assert [one["tag"] for one in box.call("Process/List")["processes"]] == [tag]
 
 

@@ -4,18 +4,14 @@ import base64
 import hashlib
 import json
 import re
-from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 from e2b_kit import START, Box, envelope, output_of
+from gateway_kit import peak_memory_mib
 from serve_kit import server_fixture  # noqa: F401
 
 from lab import allow, wait_until
-
-
-def peak_kib(pid):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
 @pytest.mark.once
@@ -30,8 +26,8 @@ def test_files_watchers_and_signals_work_on_every_tier(server):
     assert box.ask("GET", "/files?path=d/g") == (200, b"\0\xff")
     assert [entry["name"] for entry in box.call("Filesystem/ListDir", path="d", depth=2)["entries"]] == ["e", "g"]
     seen = []
-    wait_until(lambda: seen.extend(box.call("Filesystem/GetWatcherEvents", watcher_id=watcher)["events"])
-               or {"name": "g", "type": "EVENT_TYPE_CREATE"} in seen)
+    assert wait_until(lambda: seen.extend(box.call("Filesystem/GetWatcherEvents", watcher_id=watcher)["events"])
+                      or {"name": "g", "type": "EVENT_TYPE_CREATE"} in seen)
     assert seen[0] == {"name": "e/f", "type": "EVENT_TYPE_CREATE"}
     assert box.call("Filesystem/GetWatcherEvents", watcherId=watcher) == {"events": []}
     assert box.call("Filesystem/RemoveWatcher", watcherId=watcher) == box.call("Filesystem/Remove", path="d") == {}
@@ -176,7 +172,7 @@ def test_large_files_and_output_pass_in_bounded_memory_at_the_readers_pace(serve
     front = server.start().process.program("sandboxctl-front")
     box = Box(server)
     box.shell("true")
-    before, piece, count = peak_kib(front), bytes(range(256)) * 4096, 48
+    before, piece, count = peak_memory_mib(front), bytes(range(256)) * 4096, 48
     digest = hashlib.sha256(piece * count).hexdigest()
     assert box.write("big", (piece for _ in range(count)))[0] == 200
     with box.send("GET", "/files?path=big") as reply:
@@ -186,7 +182,7 @@ def test_large_files_and_output_pass_in_bounded_memory_at_the_readers_pace(serve
     next(events)
     assert box.shell("sleep 1; ls") == "big\n"
     assert hashlib.sha256(output_of(events)).hexdigest() == digest
-    assert peak_kib(front) - before < 8192
+    assert peak_memory_mib(front) - before < 8
 
     status, body = Box(server, "small").write("big", piece * 2)
     assert status == 507 and "space" in json.loads(body)["message"].lower()

@@ -9,10 +9,11 @@ import time
 from pathlib import Path
 
 import pytest
-from fault_kit import asks, descriptors, hold, log_status
+from fault_kit import descriptors, hold, log_status
 from gateway_kit import client, outcomes, with_key
 from microvm_kit import FLAGS, empty_guest, fake_qemu
 from test_lifetime import assert_next_start_clears_up, is_gone
+from workspace_kit import waiting
 
 from lab import Response, allow, descendants, processes, scaled, wait_until
 
@@ -49,7 +50,7 @@ def test_a_kill_in_mid_request_mid_stream_and_mid_exec_lets_nothing_through(lab,
     policy["execution"] = {"commands": ["python3", "sleep", {"name": "echo", "approval": "required"}]}
     run = lab.start_python(BUSY, policy=policy, flags=["--ask"])
     assert run.read_line(120) == "busy"
-    assert wait_until(lambda: len(set(api.seen)) == 4 and asks(lab), 60)
+    assert wait_until(lambda: len(set(api.seen)) == 4 and waiting(lab), 60)
     further = lab.start_sandboxctl("exec", run.find_audit_file().stem, "--", "sh", "-c", "echo up; exec sleep 600")
     assert further.read_line(60) == "up"
     family = descendants(run.pid)
@@ -65,7 +66,7 @@ def test_a_kill_in_mid_request_mid_stream_and_mid_exec_lets_nothing_through(lab,
     assert all(api.seen.count(request) <= allowed.count(request) for request in api.seen)
     assert log_status(lab, result.audit_file) == {"sandboxctl": "unfinished", "sandboxctl-broker": "crashed",
                                                   "sandboxctl-init": "clean"}[victim]
-    assert asks(lab) == [] and lab.sandboxctl("ps", "--json").json() == []
+    assert waiting(lab) == [] and lab.sandboxctl("ps", "--json").json() == []
     if lab.way.tier != "microvm":
         assert_next_start_clears_up(lab)
 

@@ -4,8 +4,9 @@ import json
 import time
 
 import pytest
-from fault_kit import SteppedClock, asks, log_status
+from fault_kit import SteppedClock, log_status
 from gateway_kit import client, outcomes, with_key
+from workspace_kit import waiting
 
 from lab import Response, allow, wait_until
 
@@ -46,10 +47,10 @@ def test_a_step_forward_ends_no_lease_approval_or_run_and_refills_no_budget(lab)
     run = start(clock, policy, ["--ask"])
     assert fetch(run, api.url) == 200
     run.write_line(guarded.url)
-    assert wait_until(lambda: asks(lab))
+    assert wait_until(lambda: waiting(lab))
     clock.set_ahead(2 * DAYS)
     time.sleep(0.5)  # The broker looks for what has expired four times a second.
-    lab.sandboxctl("approvals", "approve", asks(lab)[0]["id"]).check()
+    lab.sandboxctl("approvals", "approve", waiting(lab)[0]["id"]).check()
     assert [next_outcome(run), fetch(run, api.url)] == [200, 200]
     clock.set_ahead(4 * DAYS)
     assert fetch(run, api.url) == "request_budget"
@@ -72,8 +73,8 @@ def test_a_step_back_prolongs_no_lease_approval_or_run(lab):
     run = start(clock, policy, ["--ask"])
     assert fetch(run, api.url) == 200
     run.write_line(guarded.url)
-    assert wait_until(lambda: asks(lab))
-    lab.sandboxctl("approvals", "approve", asks(lab)[0]["id"], "--for", "2s").check()
+    assert wait_until(lambda: waiting(lab))
+    lab.sandboxctl("approvals", "approve", waiting(lab)[0]["id"], "--for", "2s").check()
     assert next_outcome(run) == 200
 
     lab.write("draft", new).rename(lab.cwd / "key")
@@ -81,7 +82,7 @@ def test_a_step_back_prolongs_no_lease_approval_or_run(lab):
     time.sleep(2.1)
     assert fetch(run, api.url) == 200
     run.write_line(guarded.url)
-    assert wait_until(lambda: asks(lab))
+    assert wait_until(lambda: waiting(lab))
     clock.set_ahead(-20 * HOURS)
     assert next_outcome(run) == "approval_timeout"
     assert [request.header("authorization") for request in api.requests] == [f"Bearer {old}", f"Bearer {new}"]

@@ -6,9 +6,9 @@ import resource
 from pathlib import Path
 
 import pytest
-from fault_kit import asks, assert_peaks, descriptors, log_status
+from fault_kit import assert_peaks, descriptors, log_status
 from gateway_kit import client, set_limit
-from workspace_kit import KEPT, shell
+from workspace_kit import KEPT, shell, waiting
 
 from lab import allow, wait_until
 
@@ -107,7 +107,7 @@ def test_a_flood_of_execs_that_wait_for_approval_is_capped(lab):
     run = lab.start("sh", "-c", script, "sh", "x" * 120_000, "n " * 160, policy=policy, flags=["--ask"])
     assert [run.read_line(60) for _ in range(160 - 128)] == ["126"] * 32
     assert_peaks(run, broker=64, supervisor=32)
-    ask, = asks(lab)
+    ask, = waiting(lab)
     lab.sandboxctl("approvals", "deny", ask["id"]).check()
     assert [run.read_line(60) for _ in range(128)] == ["126"] * 128
     assert reasons(run.finish().check(), "process:exec") == {"too_many_approvals": 32, "approval_denied": 128}

@@ -123,9 +123,9 @@ def test_no_descriptor_is_inherited(lab):
 
 def test_a_file_given_as_a_standard_stream_is_not_reachable_through_proc(lab):
     given = lab.write("input.txt", "for reading")
-    source = "import sys; open('/proc/self/fd/0', 'w').write('changed')"
+    source = "print('trying'); open('/proc/self/fd/0', 'w').write('changed')"
     with open(given) as stream:
-        lab.python(source, stdin=stream)
+        assert lab.python(source, stdin=stream).stdout == "trying\n"
         assert given.read_text() == "for reading"
         lab.unconfined_python(source, stdin=stream)
         assert given.read_text() == "changed"

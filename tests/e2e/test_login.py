@@ -130,7 +130,7 @@ def test_a_run_that_is_interrupted_in_a_refresh_still_saves_it(lab):
     file, policy = provider.log_in(-10)
     provider.before_answering = lambda: (spent.set(), time.sleep(4))
     agent = lab.start("curl", "-s", f"https://{API}/", policy=policy)
-    wait_until(spent.is_set)
+    assert wait_until(spent.is_set)
     agent.send_signal(signal.SIGINT)
     assert agent.finish().status == 130
     assert json.loads(file.read_text())["oauth"]["refreshToken"] == provider.refresh_token

@@ -241,12 +241,12 @@ def test_no_server_outlives_the_run(lab, killed):
         sys.stdin.read()
     """), str(os.getpid()), policy=with_servers(lab, {"probe": local()}))
     run.read_line()
-    wait_until(sleepers)
+    assert wait_until(sleepers)
     if killed:
         os.kill(run.pid if killed == "sandboxctl" else run.program(killed), signal.SIGKILL)
     run.finish()
     if killed == "sandboxctl":
-        wait_until(lambda: not sleepers())
+        assert wait_until(lambda: not sleepers())
         lab.run("true").check()
     assert sleepers() == []
 

@@ -7,13 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from lab import wait_until
+from sandbox_kit import grant
+from lab import process_status, wait_until
 
 SMALL = {"resources": {"memory_mb": 128}}
-
-
-def grant(path, source, write=False):
-    return {"path": path, "source": str(source), "read": True, "write": write}
 
 
 def memory_of(pid, megabytes):
@@ -41,7 +38,7 @@ def test_files_travel_both_ways_and_denied_ones_never_do(lab):
     os.link(lab.write("read/private/file", "labelled\n"), write / "twin")
     policy = lab.policy({"version": 1, "sandbox": SMALL, "filesystem": {
         "labels": {"private": ["/r/private"]},
-        "allow": [grant("/r", lab.cwd / "read"), grant("/w", write, write=True), grant("/single", single, write=True)],
+        "allow": [grant(lab.cwd / "read", "/r"), grant(write, "/w", write=True), grant(single, "/single", write=True)],
         "deny": ["/**/.env", "/r/keys", "/w/keys"]}}, name="write/policy.yaml")
     run = lab.start("sh", "-ec", """
         cat /r/open; echo
@@ -57,7 +54,7 @@ def test_files_travel_both_ways_and_denied_ones_never_do(lab):
     assert run.read_line(120) == seen and run.read_line(60) == "waiting"
 
     qemu = run.program("qemu-system-x86_64")
-    status = dict(line.split(":\t") for line in Path(f"/proc/{qemu}/status").read_text().splitlines() if ":\t" in line)
+    status = process_status(qemu)
     assert (status["Seccomp"], status["NoNewPrivs"], int(status["CapPrm"], 16)) == ("2", "1", 0)
     assert len(Path(f"/proc/{qemu}/net/dev").read_text().splitlines()) == 3  # Two headings, and loopback.
     memory = memory_of(qemu, 324)
@@ -81,7 +78,7 @@ def test_a_guest_that_dies_loses_only_what_was_not_checkpointed(lab):
     out = lab.folder("out")
     policy = {"version": 1, "sandbox": SMALL | {"workspace": {"max_bytes": 4 << 20}},
               "persistence": {"checkpoint_seconds": 1},
-              "filesystem": {"allow": [grant("/workspace-out", out, write=True)]}}
+              "filesystem": {"allow": [grant(out, "/workspace-out", write=True)]}}
     run = lab.start("sh", "-c", """
         head -c 9000000 /dev/zero >big; wc -c <big; rm big
         echo kept >early; read x; echo >/workspace-out/mark; read x

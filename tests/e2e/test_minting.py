@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import Response, descendants, leaks, wait_until
+from lab import Response, descendants, leaks, process_status, wait_until
 from lab.proxy import Proxy
 from mint_kit import AGENT, API, EXCHANGE, GitHub, OAuth2, Vault, basic_pair, fetch, minting
 from test_credentials import DUMP_EVERYTHING
@@ -178,7 +178,7 @@ def test_a_service_that_is_down_or_wrong_fails_the_request_and_nothing_is_sent(l
     login.mock.handler = echo(503)
     assert "answered 503" in cause_in(fetch(agent))
     login.mock.handler = login.answer
-    wait_until(lambda: fetch(agent)[0] == 200)
+    assert wait_until(lambda: fetch(agent)[0] == 200)
     agent.finish().check()
 
 
@@ -211,11 +211,11 @@ def test_a_token_that_arrives_as_the_run_ends_is_revoked(lab):
 
     def answer_once_the_run_has_ended(request):
         asked.set()
-        wait_until(lambda: api.connections[0].closed)
+        assert wait_until(lambda: api.connections[0].closed)
         return login.answer(request)
     login.mock.handler = answer_once_the_run_has_ended
     agent = lab.start(*CURL, policy=minting(login.source()))
-    wait_until(asked.is_set)
+    assert wait_until(asked.is_set)
     agent.terminate()
     assert revocations(agent.finish()) == [("api", None)] and len(login.revoked) == 1 and api.requests == []
 
@@ -256,9 +256,9 @@ def test_the_minter_is_confined_and_the_supervisor_loads_no_network_library(lab)
     agent = lab.start_python(AGENT, policy=minting(login.source()))
     agent.write_line(f"https://{API}/")
     try:
-        wait_until(asked.is_set)
+        assert wait_until(asked.is_set)
         minter, = (pid for pid in descendants(agent.pid) if b"\0--mint" in Path(f"/proc/{pid}/cmdline").read_bytes())
-        status = dict(line.split(":\t", 1) for line in Path(f"/proc/{minter}/status").read_text().splitlines())
+        status = process_status(minter)
         maps = Path(f"/proc/{status['PPid']}/maps").read_text()
     finally:
         looked.set()

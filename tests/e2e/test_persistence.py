@@ -5,11 +5,9 @@ import signal
 
 import pytest
 from sandbox_kit import grant
-from workspace_kit import BOUNDED, KEPT, SURVEY, files_in, shell, start_shell, waiting
+from workspace_kit import BOUNDED, EITHER_FOLDER, KEPT, SURVEY, files_in, shell, start_shell, waiting
 
 from lab import allow
-
-EITHER_FOLDER = pytest.mark.parametrize("base", [{}, BOUNDED], ids=["plain", "bounded"])
 
 ODD_FILES = r"""
 import os, socket

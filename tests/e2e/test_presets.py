@@ -1,10 +1,10 @@
 """The policies that `init` writes, with real git, pip and npm. test_agents.py has the agents and SDKs."""
 
-import base64
 import json
 
 import pytest
 
+from gateway_kit import basic
 from git_kit import GitServer
 from lab import Response
 from preset_kit import init
@@ -12,10 +12,6 @@ from registry_kit import NpmRegistry, PythonIndex
 
 pytestmark = pytest.mark.once
 PIP = "python3 -m pip install -q --target /tmp/site"
-
-
-def basic(user, password):
-    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
 def github(lab, files=None):

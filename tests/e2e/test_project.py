@@ -110,7 +110,8 @@ def test_what_is_not_saved_or_is_denied_comes_afresh_and_is_never_removed(lab):
                               do echo 1 >$name; done; git init -q; git add -A; git commit -qm base""")
     project.policy = files_policy(deny=["/workspace/**/.env"]) | {
         "persistence": {"save": ["/workspace/src"], "discard": ["/workspace/**/*.log"]}}
-    first = project.run("git log -1; ! ls src/conf/.env; echo 2 | tee src/a README; rm -r docs src/conf src/x.log")
+    first = project.run("""git log -1; if ls src/conf/.env; then exit 9; fi
+                           echo 2 | tee src/a README; rm -r docs src/conf src/x.log""")
     assert "leaves them out: 1 file (README)" in first.stderr
     assert project.changes() == ["M src/a", "D src/conf/c"]
     project.host("echo host >docs/d")

@@ -8,11 +8,10 @@ import time
 import pytest
 from running_kit import sandboxes_fixture  # noqa: F401
 from sandbox_kit import grant
-from workspace_kit import BOUNDED, KEPT, files_in, shell, start_shell
+from workspace_kit import BOUNDED, EITHER_FOLDER, KEPT, files_in, shell, start_shell
 
 from lab import allow, wait_until
 
-EITHER_FOLDER = pytest.mark.parametrize("base", [{}, BOUNDED], ids=["plain", "bounded"])
 KILLS = int(os.environ.get("LAB_KILLS", "12"))
 
 # Prints the generation that all files are of, and with an argument writes that one.

@@ -136,7 +136,7 @@ def test_what_is_revoked_closes_while_open_and_idle_and_its_twin_goes_on(lab, by
     for name in "gone", "stays":
         lab.mock(f"{name}.tcp.test", port=7000, tls=False, raw=echo)
     sandbox = Running(lab, every_kind("gone", "stays"), http2_client(OPEN_ALL + SERVE, OFFER=OFFER))
-    wait_until(lambda: b"before" in gone.received and b"before" in stays.received and len(h2.requests) == 3)
+    assert wait_until(lambda: b"before" in gone.received and b"before" in stays.received and len(h2.requests) == 3)
     assert sandbox.reload()["closed"] == 0
 
     lab.write("r.dw", FORBID.format("http:request", '{ context.input.path == "/gone" }')

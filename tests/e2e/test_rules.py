@@ -5,6 +5,7 @@ import json
 import pytest
 
 from git_kit import GitServer
+from http2_kit import reasons
 from lab import Response, allow, scaled, wait_until
 from lab.policies import CHECKOUT
 
@@ -15,10 +16,6 @@ JSON = "Content-Type: application/json"
 
 def ruled(lab, document, text):
     return document | {"rules": str(lab.write("rules.dw", text))}
-
-
-def reasons(result, action):
-    return [record["sandbox.reason"] for record in result.decisions(action, "deny")]
 
 
 def post_each(lab, requests, *curl_flags):

@@ -13,7 +13,7 @@ from sandbox_kit import grant
 from test_terminal import Shell
 from tier_kit import holds
 
-from lab import allow, wait_until
+from lab import allow, scaled, wait_until
 from lab.audit import read_audit
 
 
@@ -26,7 +26,7 @@ def test_a_detached_run_is_listed_entered_and_killed(lab, sandboxes):
     assert sandboxes.logs(run) == "out\nerr\nready\n"
     listed = sandboxes.ps()[run]
     assert (listed["name"], listed["tier"], listed["state"]) == ("triage", lab.way.tier, "running")
-    assert listed["command"] == ["sh", "-c", script] and listed["age_seconds"] >= 0
+    assert listed["command"] == ["sh", "-c", script] and 0 <= listed["age_seconds"] < scaled(120)
     assert lab.sandboxctl("ps").check().stdout.splitlines()[1].split()[:2] == [run[:12], "triage"]
 
     for name in (run, run[:6], "last", "triage"):

@@ -4,6 +4,7 @@ import os
 
 import pytest
 from git_kit import GitServer
+from http2_kit import reasons
 from sandbox_kit import files_policy, grant
 from test_approvals import agent, waiting
 from test_rules import ruled
@@ -16,10 +17,6 @@ pytestmark = pytest.mark.once
 def labelled_files(lab, deny=()):
     lab.write("data/customers", "Secret")
     return files_policy(grant(lab.cwd / "data", "/data"), deny=deny)["filesystem"] | {"labels": {"pii": ["/data"]}}
-
-
-def reasons(result, action):
-    return [record["sandbox.reason"] for record in result.decisions(action, "deny")]
 
 
 def test_approval_for_a_script_stops_the_run_since_it_would_never_be_asked(lab):

@@ -1,9 +1,10 @@
 """What the tests of kept workspaces share."""
 
-import json
+import pytest
 
 KEPT = ["--workspace", "w"]
 BOUNDED = {"sandbox": {"workspace": {"max_bytes": 32 << 20}}}
+EITHER_FOLDER = pytest.mark.parametrize("base", [{}, BOUNDED], ids=["plain", "bounded"])
 
 # Prints all that a snapshot should keep of the workspace.
 SURVEY = """
@@ -39,4 +40,4 @@ def files_in(lab, policy=None, flags=()):
 
 
 def waiting(lab):
-    return json.loads(lab.sandboxctl("approvals", "list", "--json").check().stdout)
+    return lab.sandboxctl("approvals", "list", "--json").json()

@@ -11,13 +11,13 @@ from .errors import LabError
 from .lab import Lab, Way
 from .mocks import Connection, Mock, Request, Response, UdpMock
 from .policies import REFERENCE_POLICY, Policy, allow, reference_document
-from .processes import Process, Result, descendants
+from .processes import Process, Result, descendants, process_status
 from .proxy import Proxy
 from .site import Site
 from .timing import scaled, wait_until
 
 __all__ = [
     "Connection", "Lab", "LabError", "Mock", "Policy", "Process", "Proxy", "REFERENCE_POLICY",
-    "Record", "Request", "Response", "Result", "Site", "UdpMock", "Way", "allow", "descendants", "read_audit",
-    "reference_document", "scaled", "wait_until",
+    "Record", "Request", "Response", "Result", "Site", "UdpMock", "Way", "allow", "descendants", "process_status",
+    "read_audit", "reference_document", "scaled", "wait_until",
 ]

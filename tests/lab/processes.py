@@ -140,6 +140,12 @@ def descendants(ancestor: int, spared: Container[int] = ()) -> list[int]:
     return found[1:]
 
 
+def process_status(pid: int) -> dict[str, str]:
+    """The fields of /proc/PID/status."""
+    lines = _text(Path(f"/proc/{pid}/status").read_bytes()).splitlines()
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+
+
 def describe(pid: int) -> str:
     try:
         return f"{pid} " + _text(Path(f"/proc/{pid}/cmdline").read_bytes().replace(b"\0", b" "))[:200]

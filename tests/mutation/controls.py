@@ -55,7 +55,7 @@ MUTATIONS = [
     Mutation("read-only-sysctls", "init/container.cc",
              'return make_read_only(TRY(open_beneath(proc, "sys", O_PATH)).get());', "return {};",
              probe="escape.writable_sysctls"),
-    Mutation("ipc-namespace", "tiers/container.cc", " | CLONE_NEWIPC", "", probe="escape.host_ipc"),
+    Mutation("ipc-namespace", "init/container.cc", " | CLONE_NEWIPC", "", probe="escape.host_ipc"),
     Mutation("workspace-size", "tiers/container_plan.cc", "memory_tree(*workspace.max_bytes,",
              "memory_tree(kPrivateFolderBytes,", probe="resources.disk"),
     Mutation("address-check", "names/address_class.cc", "(granted && address_class != kMetadata)",

@@ -11,7 +11,7 @@ namespace {
 
 constexpr const char* kActionForms =
     "an action is one of:\n"
-    "  [http:request] METHOD URL\n"
+    "  [http:request] [METHOD] URL\n"
     "  dns:query NAME\n"
     "  net:connect HOST:PORT\n"
     "  process:exec PROGRAM [ARGUMENT...]\n"
@@ -55,6 +55,10 @@ Result<Url> parse_url(std::string_view text) {
 }
 
 Result<Action> parse_fetch(std::span<const std::string> words) {
+  if (words.size() == 1 && words[0].contains("://")) {
+    Url url = TRY(parse_url(words[0]));
+    return Fetch{"GET", std::move(url)};
+  }
   if (words.size() != 2) return fail("a request is a method and a URL", kActionForms);
   const std::string method = to_upper(words[0]);
   if (method.empty() || method.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ-_") != std::string::npos) {
@@ -86,7 +90,7 @@ Result<Action> parse_action(std::span<const std::string> words) {
   if (words.empty() || words[0].empty()) return fail("there is no action", kActionForms);
   const std::string& kind = words[0];
   const auto rest = words.subspan(1);
-  if (!kind.contains(':')) return parse_fetch(words);
+  if (!kind.contains(':') || (kind.contains("://") && rest.empty())) return parse_fetch(words);
   if (kind == "http:request") return parse_fetch(rest);
 
   const bool some = !rest.empty() && !rest[0].empty();
@@ -101,7 +105,7 @@ Result<Action> parse_action(std::span<const std::string> words) {
   const std::vector<std::string> kinds{"http:request", "dns:query", "net:connect", "process:exec",
                                        "git:fetch",    "git:push",  "fs:read",     "mcp:call"};
   if (std::ranges::count(kinds, kind) > 0) return fail(strf("{} has too few or too many words", kind), kActionForms);
-  if (kind.contains("://")) return fail("a request needs a method before its URL", kActionForms);
+  if (kind.contains("://")) return fail("a request's method goes before its URL", kActionForms);
   const auto meant = closest(kind, kinds);
   return fail(strf("'{}' is not an action", kind), meant ? strf("did you mean '{}'?", *meant) : kActionForms);
 }

@@ -118,8 +118,9 @@ Result<> write_new_policy(const std::string& path, std::string_view text) {
   // O_EXCL also refuses a symbolic link, even one that leads nowhere.
   const auto file = open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, 0644);
   if (!file && file.error().errnum == EEXIST) {
-    return fail(strf("{} already exists, and was left as it is", path),
-                "move it away, or choose another name with --output");
+    return fail(
+        strf("{} already exists, and was left as it is", path),
+        "move it away, choose another name with --output, or print the new one with --output - and copy from it");
   }
   if (!file) return Failure(file.error());
   if (const auto written = write_all(file->get(), text); !written) {

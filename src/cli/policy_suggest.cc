@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "policy/load.h"
+#include "presets/presets.h"
 
 namespace sandboxctl::cli {
 namespace {
@@ -28,12 +29,24 @@ Result<policy::Policy> policy_to_extend(const PolicySuggestCommand& command, con
   return loaded;
 }
 
+/// A guess at one host is a poor start for a tool that needs several, or a credential.
+void name_presets(authoring::Suggestion& suggestion) {
+  const auto routes = suggestion.additions.find("network.https.allow");
+  if (routes == suggestion.additions.end()) return;
+  for (auto& [entry, comment] : routes->second) {
+    const boost::json::object& route = entry.as_object();
+    const auto preset = route.size() == 1 ? presets::preset_for(route.at("host").as_string()) : std::nullopt;
+    if (preset) comment += strf(" A preset does better: sandboxctl init {} --output -", *preset);
+  }
+}
+
 Result<int> execute(const PolicySuggestCommand& command, const Context& context) {
   const StateDirectory state = TRY(StateDirectory::open(context.caller));
   const audit::FoundLog log = TRY(audit::find_log(state, command.run));
   const Fd records = TRY(audit::whole_log(log));
   const authoring::Needs needs = TRY(authoring::read_needs(records.get(), log.path));
-  const authoring::Suggestion suggestion = suggest(needs, TRY(policy_to_extend(command, needs, context.caller)));
+  authoring::Suggestion suggestion = suggest(needs, TRY(policy_to_extend(command, needs, context.caller)));
+  name_presets(suggestion);
 
   if (command.json) {
     boost::json::object object = to_json(suggestion);

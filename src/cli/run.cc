@@ -1,5 +1,7 @@
 #include "cli/run.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 
@@ -113,6 +115,10 @@ Result<int> run_attended(const RunCommand& command, const Context& context, supe
   if (command.ask) note("what no route covers will wait; answer in another terminal, with: sandboxctl approvals watch");
   const supervisor::Outcome outcome = TRY(supervisor::run(request, state, context.caller, context.clock));
   sum_up(outcome, request.policy.sandbox);
+  const bool lacked_something = outcome.status == supervisor::kStatusNotFound || outcome.denials.total_denials > 0;
+  if (lacked_something && !command.policy && access("policy.yaml", F_OK) == 0) {
+    note("this run had no policy; the one in this folder is used only with: --policy policy.yaml");
+  }
   using Ending = supervisor::Attendance::Ending;
   if (attendance.ending == Ending::kKilled) note("the sandbox was ended by `sandboxctl kill`");
   if (attendance.ending == Ending::kPaused) note("paused; go on with: sandboxctl resume " + outcome.run);

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "base/text.h"
 #include "cli/output.h"
 
 namespace sandboxctl::cli {
@@ -26,6 +27,32 @@ Words flags_given(const CLI::App& app) {
   return flags;
 }
 
+/// The error, with what may have been meant and the help of the command that the line got as far as.
+Failure misuse(const CLI::App& program, const CLI::ParseError& error, const std::string& usage) {
+  const CLI::App* reached = &program;
+  std::string path = program.get_name();
+  while (!reached->get_subcommands().empty()) {
+    reached = reached->get_subcommands().front();
+    path += " " + reached->get_name();
+  }
+  const std::string remedy = usage.empty() ? strf("see {} --help", path) : usage;
+  const Words unknown = program.remaining(true);
+  if (unknown.empty()) return fail(error.what(), remedy);
+
+  Words known;
+  for (const CLI::App* command : reached->get_subcommands({})) {
+    if (!command->get_group().empty()) known.push_back(command->get_name());
+  }
+  for (const CLI::Option* option : reached->get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  }
+  const std::string word = unknown[0].substr(0, unknown[0].find('='));
+  std::erase_if(known, [&](const std::string& name) { return name.starts_with('-') != word.starts_with('-'); });
+  const auto meant = closest(word, known);
+  return fail("unknown command, flag or argument: " + unknown[0],
+              meant && *meant != word ? strf("did you mean '{}'?\n{}", *meant, remedy) : remedy);
+}
+
 CLI::Validator from_one_to(uint64_t most) { return CLI::Range(uint64_t{1}, most).description(""); }
 
 }  // namespace
@@ -35,7 +62,7 @@ struct Syntax::Parse {
   bool declares_all = false;
   std::vector<std::unique_ptr<Syntax>> commands;
   const Syntax* chosen = nullptr;
-  std::string usage = "see sandboxctl --help";
+  std::string usage;
 };
 
 Result<Action> Syntax::parse(Words words, const Declare& declare_program) {
@@ -60,12 +87,11 @@ Result<Action> Syntax::parse(Words words, const Declare& declare_program) {
   } catch (const CLI::CallForVersion& version) {
     return show(strf("{}\n", version.what()));
   } catch (const CLI::ParseError& error) {
-    const auto unknown = app.remaining(true);
-    if (!unknown.empty()) return fail(strf("unknown command, flag or argument: {}", unknown[0]), state.usage);
-    return fail(error.what(), state.usage);
+    return misuse(app, error, state.usage);
   }
   // CLI11 also finds a command after `--`, where its words have not been taken out as it asked.
-  if (state.chosen == nullptr || !state.chosen->is_named_) return fail("the command must come first", state.usage);
+  if (state.chosen == nullptr || !state.chosen->is_named_)
+    return fail("the command must come first", "see sandboxctl --help");
   for (const auto& step : state.chosen->once_chosen_) TRY(step());
   return state.chosen->action_;
 }

@@ -86,7 +86,7 @@ std::string Outline::render(Part part, std::string_view heading, size_t indent) 
   return render(entries, heading, indent);
 }
 
-Written Outline::finish(const std::vector<std::string>& presets, std::string example) const {
+Written Outline::finish(const std::vector<std::string>& presets, std::string_view name, std::string example) const {
   std::string text = strf(R"(# Written by `sandboxctl init {}`. Nothing is reachable unless it is listed here.
 #
 #   sandboxctl policy check policy.yaml
@@ -98,7 +98,7 @@ sandbox:
   # Limits on the whole sandbox. Those on CPU, memory and processes need cgroups: see `sandboxctl doctor`.
   #resources: {{wall_time_seconds: 3600, cpu_millis: 2000, memory_mb: 4096, pids_max: 1024}}
 )",
-                          join(presets, " "), example, join(presets, "-"));
+                          join(presets, " "), example, name);
   text += render(Part::kEnv, "  env:\n", 4);
   text += render(Part::kFiles, "  files:\n", 4);
   text += "\nfilesystem:\n  allow:\n    - {path: /workspace, write: true}\n";

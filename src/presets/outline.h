@@ -36,7 +36,7 @@ class Outline {
   /// A host path as YAML, with `~` for the home.
   std::string host_path(std::string_view path) const;
 
-  Written finish(const std::vector<std::string>& presets, std::string example) const;
+  Written finish(const std::vector<std::string>& presets, std::string_view name, std::string example) const;
 
  private:
   struct Entry {

@@ -39,6 +39,9 @@ struct Written {
 
 std::vector<std::string> preset_names();
 
+/// The preset that opens a well-known host.
+std::optional<std::string_view> preset_for(std::string_view host);
+
 /// One policy for all the presets. Their order and repeats make no difference.
 Result<Written> write_policy(const Request& request);
 

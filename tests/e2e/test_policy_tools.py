@@ -84,10 +84,13 @@ def test_explain_names_the_deciding_line_and_neither_resolves_nor_reads_a_secret
     assert explain(lab, "fs:read", "/data/customers/a")["labels"] == ["pii"]
     text = lab.sandboxctl("policy", "explain", "p.yaml", "POST", "https://api.test/v1/x").check().stdout
     assert text.startswith("allow (allowed_by_policy, p.yaml:10)\n  credential: key\n")
+    bare, get = (lab.sandboxctl("policy", "explain", "p.yaml", *method, "https://api.test/a/x")
+                 for method in ([], ["GET"]))
+    assert bare.stdout == get.stdout and "methods: [GET]" in bare.stdout
     assert not lab.resolver.queries and not list(lab.dir.rglob("fetched")) and not lab.audit_files()
 
-    for misuse in ([], ["https://api.test/"], ["GET", "api.test"], ["dns:qeury", "a.test"], ["net:connect", "db.test"],
-                   ["process:exec"], ["--label", "pi", "dns:query", "a.test"],
+    for misuse in ([], ["https://api.test/", "GET"], ["GET", "api.test"], ["dns:qeury", "a.test"],
+                   ["net:connect", "db.test"], ["process:exec"], ["--label", "pi", "dns:query", "a.test"],
                    ["--body", "{", "POST", "https://a.test"]):
         result = lab.sandboxctl("policy", "explain", "p.yaml", *misuse)
         assert (result.status, result.stdout) == (2, ""), misuse

@@ -2,10 +2,9 @@
 
 import re
 
-from lab.policies import CHECKOUT
+from manual_kit import PAGES
 
-PAGES = [CHECKOUT / "README.md", CHECKOUT / "SECURITY.md", CHECKOUT / "CONTRIBUTING.md",
-         *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("examples/*/README.md")]
+from lab.policies import CHECKOUT
 
 
 def anchors(page):

@@ -39,6 +39,9 @@ Result<> check_keys(const Node& map, const std::vector<std::string>& known) {
 
 Result<std::string> one_text(const Node& node) {
   if (node.kind == Node::Kind::kScalar) return node.text;
+  if (node.kind == Node::Kind::kNull && !node.key.empty()) {
+    return fail_at(node.line, strf("`{}` has no value", node.key), "give it one, or remove it");
+  }
   return fail_at(node.line, node.key.empty() ? "text is expected here" : strf("`{}` takes text", node.key),
                  "put it in quotes");
 }
@@ -96,7 +99,7 @@ Result<> read_action(const Node& node, Step& step) {
 Result<> read_outcome(const Node& entry, Step& step) {
   const Node* expect = entry.find("expect");
   if (expect == nullptr) return fail_at(entry.line, "this action has no `expect`", "add allow, deny or ask");
-  step.expect = TRY(one_text(*expect));
+  step.expect = to_lower(TRY(one_text(*expect)));
   TRY(check_among(step.expect, expect->line, {"allow", "deny", "ask"}, "a verdict"));
   if (const Node* reason = entry.find("reason")) {
     step.reason = TRY(one_text(*reason));
@@ -163,10 +166,8 @@ Result<Case> read_case(const Node& entry) {
   return test;
 }
 
-}  // namespace
-
-Result<std::vector<Case>> parse_cases(std::string_view bytes) {
-  const auto parsed = policy::parse_document(TRY(policy::decode_text(bytes)));
+Result<std::vector<Case>> read_cases(std::string_view text) {
+  const auto parsed = policy::parse_document(text);
   if (!parsed && !parsed.error().message.ends_with("the policy is empty")) return Failure(parsed.error());
   const Node document = parsed.value_or(Node());
   if (document.kind == Node::Kind::kMap) TRY(check_keys(document, {"cases"}));
@@ -186,6 +187,15 @@ Result<std::vector<Case>> parse_cases(std::string_view bytes) {
       }
     }
   }
+  return cases;
+}
+
+}  // namespace
+
+Result<std::vector<Case>> parse_cases(std::string_view bytes) {
+  const std::string text = TRY(policy::decode_text(bytes));
+  auto cases = read_cases(text);
+  if (!cases) TRY(policy::find_paste_damage(text));
   return cases;
 }
 

@@ -184,9 +184,12 @@ def test_cases_carry_labels_responses_and_time_and_a_failure_names_its_line(lab)
                          (lookup + ", wait: 5}", "unit"), (lookup + ", labels: [pi]}", "confers"),
                          (lookup + ", repeat: 100000}", "more than"), (lookup + ", body: '{}'}", "only an HTTP"),
                          (lookup + ", response: 7}", "status"), (lookup + ", start: 2026-02-30T00:00:00Z}", "date"),
-                         ("- {steps: [{wait: 1s}]}", "tests nothing"), ("- text", "keys and values")]:
+                         ("- {steps: [{wait: 1s}]}", "tests nothing"), ("- text", "keys and values"),
+                         ("- {action: dns:query a.test, expect: }", "no value"), ("```", "Markdown"),
+                         ("\t" + lookup + "}", "a tab"), (lookup + ", wait:\u00a05s}", "no-break")]:
         result = run_cases(lab, f"{lookup}}}\n{wrong}\n")
         assert result.status == 1 and "cases.yaml:2: " in result.stderr and words in result.stderr, wrong
+    run_cases(lab, "- {action: dns:query a.test, expect: Deny}").check()
     assert "no cases" in run_cases(lab, "").stderr
 
 

@@ -162,7 +162,7 @@ void declare_sandbox_options(Syntax& syntax, RunCommand& run) {
   syntax.option("--audit", "FILE", run.audit, "Write the audit log here, not in the state directory");
   syntax.flag("--ask", run.ask, "Hold a request that no route covers until it is answered in `sandboxctl approvals`");
   syntax.option("--approve", "KIND", run.approve,
-                "Approve ahead, on record: network_expansion, publish, persistent_write, route or command");
+                "Approve ahead, on record: network_expansion, publish, persistent_write, route, command or tool");
   syntax.option("--allow-unenforced", "LIST", run.allow_unenforced,
                 "Go ahead although these policy keys cannot be enforced. Turns nothing off");
   syntax.flag("--allow-emulation", run.allow_emulation,

@@ -11,7 +11,7 @@ include(cmake/Targets.cmake)
 include(cmake/Embed.cmake)
 
 # Each folder is a library that depends only on those before it.
-foreach(folder base names confine channel init guest pod http certificates rules jsonrpc policy audit report decide credentials gateway
+foreach(folder base names confine channel init guest pod http certificates jsonrpc rules policy audit report decide credentials gateway
                mcp mint kube broker upkeep exporter
                dependencies workspace project images unpack hypervisor tiers tasks mcp_serve supervisor authoring presets
                probe_net probe lab verify_walls verify_gateway verify

@@ -6,6 +6,7 @@
 #include <boost/json/parse.hpp>
 
 #include "audit/line.h"
+#include "base/loose_json.h"
 #include "base/text.h"
 
 namespace sandboxctl::audit {
@@ -13,37 +14,28 @@ namespace {
 
 namespace json = boost::json;
 
-// These pass a null along, so that a path into a document needs one check, at its end.
+using loose_json::elements;
+using loose_json::member;
+using loose_json::text_of;
 
-const json::value* member(const json::value* object, std::string_view key) {
-  return object != nullptr && object->is_object() ? object->get_object().if_contains(key) : nullptr;
+/// The one item of a list. Otherwise null, so that a path into a document needs one check, at its end.
+const json::value& only_item(const json::value& owner, std::string_view list) {
+  const auto all = elements(member(owner, list));
+  static const json::value absent;
+  return all.size() == 1 ? all[0] : absent;
 }
 
-std::span<const json::value> elements(const json::value* array) {
-  if (array == nullptr || !array->is_array()) return {};
-  return {array->get_array().data(), array->get_array().size()};
-}
-
-const json::value* only_element(const json::value* array) {
-  const auto all = elements(array);
-  return all.size() == 1 ? all.data() : nullptr;
-}
-
-std::string_view text_of(const json::value* text) {
-  return text != nullptr && text->is_string() ? std::string_view(text->get_string()) : std::string_view("");
-}
-
-Fields fields_of(const json::value* owner) {
+Fields fields_of(const json::value& owner) {
   Fields fields;
   for (const json::value& attribute : elements(member(owner, "attributes"))) {
-    Field& field = fields.all.emplace_back(std::string(text_of(member(&attribute, "key"))));
-    const json::value* value = member(&attribute, "value");
+    Field& field = fields.all.emplace_back(std::string(text_of(member(attribute, "key"))));
+    const json::value& value = member(attribute, "value");
     if (const auto number = parse_integer<int64_t>(text_of(member(value, "intValue")))) {
       field.value = *number;
-    } else if (const json::value* array = member(value, "arrayValue")) {
+    } else if (const json::value& array = member(value, "arrayValue"); !array.is_null()) {
       auto& items = field.value.emplace<std::vector<std::string>>();
       for (const json::value& item : elements(member(array, "values"))) {
-        items.emplace_back(text_of(member(&item, "stringValue")));
+        items.emplace_back(text_of(member(item, "stringValue")));
       }
     } else {
       field.value = std::string(text_of(member(value, "stringValue")));
@@ -112,10 +104,10 @@ std::optional<Entry> parse_entry(std::string_view line) {
   const json::value document = json::parse(line, error, &memory);  // It refuses nesting deeper than 32.
   if (error) return std::nullopt;
 
-  const json::value* resource_logs = only_element(member(&document, "resourceLogs"));
-  const json::value* scope_logs = only_element(member(resource_logs, "scopeLogs"));
-  const json::value* scope = member(scope_logs, "scope");
-  const json::value* record = only_element(member(scope_logs, "logRecords"));
+  const json::value& resource_logs = only_item(document, "resourceLogs");
+  const json::value& scope_logs = only_item(resource_logs, "scopeLogs");
+  const json::value& scope = member(scope_logs, "scope");
+  const json::value& record = only_item(scope_logs, "logRecords");
   auto run = RunId::parse(text_of(member(record, "traceId")));
   const auto time = parse_integer<uint64_t>(text_of(member(record, "timeUnixNano")));
   if (text_of(member(scope, "name")) != kScopeName || !run || !time) return std::nullopt;

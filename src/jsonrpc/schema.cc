@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/escapes.h"
 #include "base/text.h"
 #include "jsonrpc/compiled_schema.h"
 
@@ -164,16 +165,6 @@ class SchemaReader {
     out_->targets[&value] = target;
     to_read_.push_back(target);
     return true;
-  }
-
-  static std::string percent_decoded(std::string_view text) {
-    std::string decoded;
-    while (!text.empty()) {
-      const auto byte = text[0] == '%' && text.size() >= 3 ? from_hex(to_lower(text.substr(1, 2))) : std::nullopt;
-      decoded += byte ? (*byte)[0] : text[0];
-      text.remove_prefix(byte ? 3 : 1);
-    }
-    return decoded;
   }
 
   Result<bool> add_pattern(std::string_view source) {

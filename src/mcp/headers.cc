@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/base64.h"
 #include "base/text.h"
-#include "credentials/spellings.h"
 
 namespace sandboxctl::mcp {
 namespace {
@@ -17,9 +17,7 @@ std::string plain_text_of(const Value& value) {
   return value.is_string() ? std::string(value.get_string()) : jsonrpc::canonical(value);
 }
 
-std::string in_base64(std::string_view text) {
-  return strf("{}{}{}", kBase64Start, credentials::to_base64(text).reveal(), kBase64End);
-}
+std::string in_base64(std::string_view text) { return strf("{}{}{}", kBase64Start, encode_base64(text), kBase64End); }
 
 std::string header_text_of(const Value& value) {
   std::string text = plain_text_of(value);

@@ -35,11 +35,6 @@ constexpr auto kMethods = std::to_array<Method>({
 
 }  // namespace
 
-bool is_session_version(std::string_view version) {
-  return version == kLastSessionVersion || version == "2025-06-18" || version == "2025-03-26" ||
-         version == "2024-11-05";
-}
-
 bool allows(const policy::McpFeatures& features, Feature feature) {
   return std::array{true,           features.resources, features.prompts, features.sampling, features.elicitation,
                     features.roots, features.tasks}

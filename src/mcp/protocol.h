@@ -18,7 +18,10 @@ inline constexpr std::string_view kStatelessVersion = "2026-07-28";
 inline constexpr std::string_view kLastSessionVersion = "2025-11-25";
 
 /// Whether it is a version that starts with `initialize`.
-bool is_session_version(std::string_view version);
+constexpr bool is_session_version(std::string_view version) {
+  return version == kLastSessionVersion || version == "2025-06-18" || version == "2025-03-26" ||
+         version == "2024-11-05";
+}
 
 // Keys of `_meta`.
 inline constexpr std::string_view kVersionKey = "io.modelcontextprotocol/protocolVersion";
@@ -30,7 +33,6 @@ inline constexpr std::string_view kSubscriptionKey = "io.modelcontextprotocol/su
 inline constexpr std::string_view kTasksExtension = "io.modelcontextprotocol/tasks";
 
 inline constexpr int kHeaderMismatch = -32020;
-inline constexpr int kMissingCapability = -32021;
 inline constexpr int kUnsupportedVersion = -32022;
 inline constexpr int kUrlElicitationRequired = -32042;
 /// Ours, outside the range that JSON-RPC reserves.

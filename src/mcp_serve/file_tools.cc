@@ -1,14 +1,12 @@
 #include <sys/stat.h>
 
-#include <boost/beast/core/detail/base64.hpp>
-
+#include "base/base64.h"
 #include "base/text.h"
 #include "mcp_serve/tools.h"
 
 namespace sandboxctl::mcp_serve {
 namespace {
 
-namespace base64 = boost::beast::detail::base64;
 using Outcome = tasks::Call::Outcome;
 
 constexpr std::chrono::seconds kFileTimeout{120};
@@ -92,22 +90,6 @@ constexpr std::string_view kListFiles = R"({
   "annotations": {"readOnlyHint": true, "openWorldHint": false}
 })";
 
-std::string encode_base64(std::string_view bytes) {
-  std::string text(base64::encoded_size(bytes.size()), '\0');
-  text.resize(base64::encode(text.data(), bytes.data(), bytes.size()));
-  return text;
-}
-
-/// The decoder stops quietly at the first character that it does not know, so the result is checked by encoding it.
-Result<std::string> decode_base64(std::string text) {
-  std::erase_if(text, [](char character) { return character == '\n' || character == '\r'; });
-  text.append((4 - text.size() % 4) % 4, '=');
-  std::string bytes(base64::decoded_size(text.size()), '\0');
-  bytes.resize(base64::decode(bytes.data(), text.data(), text.size()).first);
-  if (encode_base64(bytes) != text) return fail("the content is not base64");
-  return bytes;
-}
-
 /// All that a file action wrote, if it succeeded.
 Result<std::string> output_of(const Outcome& outcome) {
   if (outcome.ended.error) return Failure(*outcome.ended.error);
@@ -160,7 +142,11 @@ Result<Plan> plan_read(const Object& arguments, const tasks::Welcome& /*sandbox*
 
 Result<Plan> plan_write(const Object& arguments, const tasks::Welcome& /*sandbox*/) {
   std::string content(jsonrpc::text_at(&arguments, "content"));
-  if (jsonrpc::text_at(&arguments, "encoding") == "base64") content = TRY(decode_base64(std::move(content)));
+  if (jsonrpc::text_at(&arguments, "encoding") == "base64") {
+    auto bytes = decode_base64(content);
+    if (!bytes) return fail("the content is not base64");
+    content = *std::move(bytes);
+  }
   const auto present = [size = content.size()](const Outcome& outcome) -> Result<Object> {
     TRY(output_of(outcome));
     return tool_result({strf("wrote {} bytes", size)}, {{"bytes_written", size}});

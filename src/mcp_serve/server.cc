@@ -3,19 +3,17 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "mcp/protocol.h"
 
 namespace sandboxctl::mcp_serve {
 namespace {
 
 using jsonrpc::Message;
-
-constexpr std::string_view kStatelessVersion = "2026-07-28";
-constexpr std::array<std::string_view, 4> kHandshakeVersions = {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
-
-constexpr std::string_view kVersionKey = "io.modelcontextprotocol/protocolVersion";
-constexpr std::string_view kCapabilitiesKey = "io.modelcontextprotocol/clientCapabilities";
-constexpr std::string_view kServerInfoKey = "io.modelcontextprotocol/serverInfo";
-constexpr int kUnsupportedVersion = -32022;
+using mcp::kCapabilitiesKey;
+using mcp::kServerInfoKey;
+using mcp::kStatelessVersion;
+using mcp::kUnsupportedVersion;
+using mcp::kVersionKey;
 
 constexpr size_t kMaxCalls = 32;
 
@@ -113,7 +111,7 @@ void Server::initialize(const Message& request) {
     return send_(jsonrpc::error_for(request.id, jsonrpc::kInvalidParams, "protocolVersion is missing"));
   initialized_ = true;
   reply(request.id, Era::kHandshake,
-        {{"protocolVersion", std::ranges::count(kHandshakeVersions, wanted) > 0 ? wanted : kHandshakeVersions[0]},
+        {{"protocolVersion", mcp::is_session_version(wanted) ? wanted : mcp::kLastSessionVersion},
          {"capabilities", capabilities()},
          {"serverInfo", server_info()},
          {"instructions", instructions(sandbox_.welcome())}});

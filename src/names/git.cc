@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/escapes.h"
 #include "base/text.h"
 
 namespace sandboxctl::names {
@@ -49,16 +50,7 @@ Result<> check_ref(std::string_view text, bool is_pattern) {
   return {};
 }
 
-/// In lower case, with each %XX undone.
-std::string loosely_read(std::string_view text) {
-  std::string plain;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = text[i] == '%' && i + 2 < text.size() ? from_hex(to_lower(text.substr(i + 1, 2))) : std::nullopt;
-    plain += byte ? byte->front() : text[i];
-    if (byte) i += 2;
-  }
-  return to_lower(plain);
-}
+std::string loosely_read(std::string_view text) { return to_lower(percent_decoded(text)); }
 
 }  // namespace
 

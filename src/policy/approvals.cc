@@ -17,14 +17,7 @@ constexpr std::array<std::string_view, 6> kApprovalKindNames{
     "network_expansion", "publish", "persistent_write", "route", "command", "tool"};
 
 void warn_of_routes_to_webhook(const ServiceUrl& webhook, int line, Draft& draft) {
-  const auto reaches = [&](const auto& rule) {
-    return rule.port == webhook.port() && rule.host.matches(webhook.host());
-  };
-  const auto posts = [&](const Route& route) {
-    return reaches(route) && std::ranges::count(route.methods, "POST") > 0;
-  };
-  const Network& network = draft.policy.network;
-  if (std::ranges::none_of(network.routes, posts) && std::ranges::none_of(network.tunnels, reaches)) return;
+  if (!can_post_to(draft.policy.network, webhook.host(), webhook.port())) return;
   draft.warn("webhook_reachable", line,
              "a route lets the sandbox post to the webhook's host, where it could fake an ask",
              "narrow the route, or give the webhook a host of its own");

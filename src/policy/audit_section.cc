@@ -29,13 +29,7 @@ Result<CollectorHeader> read_collector_header(const Node& keys, const CollectorU
 
 void warn_of_routes_to_collector(const CollectorUrl& url, int line, Draft& draft) {
   const auto* host = std::get_if<names::HostName>(&url.place());
-  if (host == nullptr) return;
-  const auto reaches = [&](const auto& rule) { return rule.port == url.port() && rule.host.matches(*host); };
-  const auto posts = [&](const Route& route) {
-    return reaches(route) && std::ranges::count(route.methods, "POST") > 0;
-  };
-  const Network& network = draft.policy.network;
-  if (std::ranges::none_of(network.routes, posts) && std::ranges::none_of(network.tunnels, reaches)) return;
+  if (host == nullptr || !can_post_to(draft.policy.network, *host, url.port())) return;
   draft.warn("collector_reachable", line, "a route lets the sandbox post to the collector, where it could add records",
              "remove the route: audit records need none");
 }

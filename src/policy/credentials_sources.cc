@@ -60,13 +60,6 @@ ServiceUrl service_url(std::string_view text) {
   return *url;
 }
 
-std::vector<std::string> item_texts(const Node& list) {
-  std::vector<std::string> texts;
-  texts.reserve(list.children.size());
-  for (const Node& item : list.children) texts.push_back(item.text);
-  return texts;
-}
-
 /// Refuses any of `keys` where `needed` is absent: it would be ignored, and the author expects it to act.
 Result<> check_only_with(const Node& section, std::string_view needed, std::initializer_list<std::string_view> keys) {
   for (const std::string_view key : keys) {
@@ -100,7 +93,7 @@ Result<Source> read_oauth2(const Node& keys, const Draft& draft) {
   OAuth2Source source{.token_url = service_url(keys["token_url"].text),
                       .client_id = keys["client_id"].text,
                       .secret_in_body = keys["client_auth"].text == "post",
-                      .scopes = item_texts(keys["scopes"]),
+                      .scopes = texts_in(keys["scopes"]),
                       .audience = keys["audience"].text,
                       .resource = keys["resource"].text};
   if (const Node* url = keys.find("revocation_url")) source.revocation_url = service_url(url->text);
@@ -186,7 +179,7 @@ Result<Source> read_login(const Node& keys, const Draft& draft) {
                      .refreshed_at = keys["refreshed_at"].text,
                      .token_url = service_url(keys["token_url"].text),
                      .client_id = keys["client_id"].text,
-                     .scopes = item_texts(keys["scopes"]),
+                     .scopes = texts_in(keys["scopes"]),
                      .json_request = keys["request_format"].text == "json"};
   source.path = TRY(draft.host_path(keys["file"]));
   std::vector places{source.access_token, source.refresh_token, source.expires_at, source.id_token,

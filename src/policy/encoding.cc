@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/escapes.h"
 #include "base/text.h"
 #include "policy/document.h"
 #include "policy/values.h"
@@ -29,13 +30,6 @@ Encoding detect_encoding(std::string_view bytes) {
 }
 
 int line_at_end(std::string_view text) { return static_cast<int>(std::ranges::count(text, '\n')) + 1; }
-
-void append_utf8(std::string& text, uint32_t code) {
-  if (code < 0x80) return text.push_back(static_cast<char>(code));
-  const unsigned following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(0xff80U >> following | code >> (6 * following));
-  for (unsigned i = following; i-- > 0;) text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3f));
-}
 
 // yaml-cpp could do this itself, but it replaces what is malformed in silence, and the checks below need the text.
 Result<std::string> to_utf8(std::string_view bytes, Encoding encoding) {

@@ -144,29 +144,6 @@ std::vector<std::string> conferred_labels(const Policy& policy) {
   return {labels.begin(), labels.end()};
 }
 
-Origin Draft::origin(int line) const { return strf("{}:{}", name, line); }
-
-void Draft::warn(std::string code, int line, std::string message, std::string remedy) {
-  policy.warnings.push_back({std::move(code), origin(line), std::move(message), std::move(remedy)});
-}
-
-Result<std::string> Draft::host_path(const Node& node) const {
-  return join_path(folder, TRY(at_line(node.line, expand_home(node.text, caller))));
-}
-
-std::optional<uint64_t> number_in(const Node& node) {
-  if (node.kind == Node::Kind::kNull) return std::nullopt;
-  const auto number = parse_integer<uint64_t>(node.text);
-  CHECK(number.has_value());
-  return number;
-}
-
-names::HostPattern host_in(const Node& node) {
-  auto host = names::HostPattern::parse(node.text);
-  CHECK(host.has_value());
-  return *std::move(host);
-}
-
 Result<Policy> parse_policy(std::string_view bytes, std::string_view name, std::string_view folder,
                             const Environment& caller, bool reload) {
   if (bytes.size() > kMaxPolicyBytes) return too_large(name);

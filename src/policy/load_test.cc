@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/glob.h"
 #include "policy/keys.h"
 #include "policy/testing.h"
 #include "policy/warnings.h"
@@ -256,7 +257,11 @@ TEST(Grants, TakeHomeLiterally) {
   expect_error(load(), "HOME, which is not set");
   caller.set("HOME", "/tmp/[x]");
   EXPECT_EQ(must(load()).filesystem.allow[0].source, "/tmp/[x]/a");
-  EXPECT_EQ(must(load()).filesystem.deny[0].glob, "/tmp/[[]x]/a/*");
+  EXPECT_EQ(must(load()).filesystem.deny[0].glob, "/tmp/\\[x]/a/*");
+  caller.set("HOME", "/tmp/a\\b*");
+  const Words denied{must(load()).filesystem.deny[0].glob};
+  EXPECT_TRUE(Globs(denied).enter_path("/tmp/a\\b*/a/key").matched());
+  EXPECT_FALSE(Globs(denied).enter_path("/tmp/ab*/a/key").matched());
 }
 
 TEST(Grants, ThatCannotBeKeptAreErrors) {

@@ -23,13 +23,6 @@ struct WrittenRoutes {
   std::vector<Written<Tunnel>> tunnels;
 };
 
-std::vector<std::string> texts_in(const Node& list) {
-  std::vector<std::string> texts;
-  texts.reserve(list.children.size());
-  for (const Node& item : list.children) texts.push_back(item.text);
-  return texts;
-}
-
 std::vector<std::string> read_methods(const Node& entry) {
   const Node* listed = entry.find("methods");
   if (listed == nullptr) return {"GET", "HEAD"};
@@ -87,11 +80,6 @@ Result<GitRules> read_git(const Node& entry, Draft& draft) {
                "list `repositories`, and add `fetch: true` or the refs to `push`");
   }
   return rules;
-}
-
-Conditions read_conditions(const Node& entry, const Draft& draft) {
-  return {texts_in(entry["accepts"]), entry["label"].text, draft.origin(entry.line), entry.find("approval") != nullptr,
-          entry["publish"].text == "true"};
 }
 
 Result<Route> read_route(const Node& entry, Scheme scheme, uint16_t port, Draft& draft) {

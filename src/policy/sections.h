@@ -30,6 +30,15 @@ std::optional<uint64_t> number_in(const Node& node);
 /// The value of a scalar that passed check_host().
 names::HostPattern host_in(const Node& node);
 
+/// The items of a list of scalars.
+std::vector<std::string> texts_in(const Node& list);
+
+/// Those of a route, an MCP server or a tool.
+Conditions read_conditions(const Node& entry, const Draft& draft);
+
+/// Whether a route or a tunnel lets the sandbox post to a service that only the operator's side should.
+bool can_post_to(const Network& network, const names::HostName& host, uint16_t port);
+
 /// Call these in this order: each relies on those before it.
 Result<> read_sandbox(const Node& sandbox, Draft& draft);
 Result<> read_filesystem(const Node& filesystem, Draft& draft);

@@ -1,1 +1,1 @@
-sandboxctl_library(rules names Boost::json OpenSSL::Crypto)
+sandboxctl_library(rules jsonrpc names Boost::json OpenSSL::Crypto)

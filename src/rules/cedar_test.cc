@@ -147,7 +147,8 @@ TEST(UntrustedJson, ANumberHasOneMeaningHoweverItIsWritten) {
 
 TEST(UntrustedJson, WhatAServerCouldReadOtherwiseIsRefused) {
   for (const char* text : {R"({"sk": 1, "sk": 2})", R"({"sk": 1, "s\u006b": 2})", R"({"sk": null, "SK": 2})",
-                           R"({"sk": 1, "\u017f\u212a": 2})", R"({"a": [{"sk": 1, "sk": 1}]})"}) {
+                           R"({"sk": 1, "\u017f\u212a": 2})", R"({"id": 1, "\u0131d": 2})",
+                           R"({"id": 1, "\u0130D": 2})", R"({"a": [{"sk": 1, "sk": 1}]})"}) {
     EXPECT_EQ(error_of(record_from_untrusted_json(text)), "line 1: a key is repeated") << text;
   }
   for (const char* text : {"{} {}", "{\"a\": 1,}", "{/**/}", "[]", "null", "\xef\xbb\xbf{}", "{\"a\": \"\xff\"}"}) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "jsonrpc/json.h"
 #include "rules/functions.h"
 #include "rules/json_reader.h"
 #include "rules/lexer.h"
@@ -34,19 +35,8 @@ Result<std::optional<Value>> approximate_other(std::string_view text) {
   return Value::string(std::string(text));
 }
 
-/// As Go's decoder compares keys with ASCII names: the long s and the Kelvin sign are the only other letters that fold.
-std::string fold_key(std::string_view key) {
-  std::string folded;
-  while (!key.empty()) {
-    const size_t length = key.starts_with("\u017f") ? 2 : key.starts_with("\u212a") ? 3 : 1;
-    folded += length == 1 ? key[0] : length == 2 ? 's' : 'k';
-    key.remove_prefix(length);
-  }
-  return to_lower(folded);
-}
-
 constexpr JsonDialect kCedarJson{.other = refuse_other, .fold = nullptr, .quotable = true};
-constexpr JsonDialect kUntrustedJson{.other = approximate_other, .fold = fold_key, .quotable = false};
+constexpr JsonDialect kUntrustedJson{.other = approximate_other, .fold = jsonrpc::fold_case, .quotable = false};
 
 const Value* member_of(const Value& object, std::string_view name, Kind kind) {
   const Value* member = object.find(name);

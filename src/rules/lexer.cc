@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/escapes.h"
 #include "base/text.h"
 
 namespace sandboxctl::rules {
@@ -34,13 +35,6 @@ std::string advice_on_character(char c) {
     case '%': return "Cedar has no remainder";
     default: return "outside strings and comments, only ASCII names, numbers and operators may stand";
   }
-}
-
-void append_utf8(std::string& text, uint32_t point) {
-  const int following = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  constexpr uint32_t kLead[] = {0, 0xc0, 0xe0, 0xf0};
-  text += static_cast<char>(kLead[following] | (point >> (6 * following)));
-  for (int i = following - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((point >> (6 * i)) & 0x3f));
 }
 
 std::optional<uint32_t> parse_hex(std::string_view digits) {

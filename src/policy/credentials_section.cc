@@ -36,8 +36,9 @@ Result<> check_fit(const Capability& capability, int line) {
     if (!signs && vault->field.empty()) {
       return fail_at(line, "the key 'field' is missing", "add `field: NAME`, for the field that holds the secret");
     }
-    if (!vault->user_field.empty() && capability.inject.kind != Injection::Kind::kBasic) {
-      return fail_at(line, "`user_field` names the user for Basic", "add `inject: {basic: ''}`");
+    const bool lacks_user = capability.inject.kind == Injection::Kind::kBasic && capability.inject.name.empty();
+    if (!vault->user_field.empty() && !lacks_user) {
+      return fail_at(line, "`user_field` names the user for Basic", "write `inject: {basic: ''}`");
     }
     return {};
   }

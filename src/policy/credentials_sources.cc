@@ -115,7 +115,15 @@ Result<Source> read_github_app(const Node& keys, const Draft& draft) {
                          .installation_id = number_in(keys["installation_id"]).value_or(0)};
   source.private_key = TRY(read_stored(keys["private_key"], draft));
   // An installation has one owner, and GitHub takes the names without it.
+  std::string owner;
   for (const Node& name : keys["repositories"].children) {
+    if (name.text.contains('/')) {
+      const std::string other = std::exchange(owner, to_lower(name.text.substr(0, name.text.find('/'))));
+      if (!other.empty() && other != owner) {
+        return fail_at(name.line, "these repositories have different owners, and an installation has one",
+                       "give each owner a capability of its own");
+      }
+    }
     source.repositories.push_back(name.text.substr(name.text.find('/') + 1));
   }
   for (const Node& level : keys["permissions"].children) source.permissions.push_back({level.key, level.text});

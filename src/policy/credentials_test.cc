@@ -69,6 +69,8 @@ TEST(MintingSources, RefuseWhatWouldNotActAsWritten) {
       {with_source(app + "repositories: []}"), 1, "no limit", "list"},
       {with_source(app + "permissions: {}}"), 1, "no limit", "list"},
       {with_source(app + "permissions: {contents: all}}"), 1, "level", "read"},
+      {with_source(app + "repositories: [acme/app, other/lib]}"), 1, "different owners", "of its own"},
+      {with_source(vault + "path: a, field: f, user_field: u}", "inject: {basic: me}"), 1, "Basic", "basic: ''"},
       {with_source(vault + "path: a}"), 1, "'field' is missing", "field"},
       {with_source(vault + "path: a/../b, field: f}"), 1, "not a path", "database"},
       {with_source(vault + "path: a, field: f, user_field: u}"), 1, "Basic", "basic"},

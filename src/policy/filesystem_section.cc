@@ -22,9 +22,8 @@ Result<> read_grant(const Node& entry, Draft& draft) {
                    "set `read: true`, and grant an empty folder if its contents must stay unseen");
   }
   if (!readable) {
-    draft.warn("empty_grant", entry.line, strf("this entry neither grants nor hides {}", grant.path),
-               "remove it; to hide the path, list it under filesystem.deny");
-    return {};
+    return fail_at(entry["read"].line, strf("`read: false` does not hide {}", grant.path),
+                   "remove this entry; to hide the path, list it under filesystem.deny");
   }
   const bool own = path_beneath(grant.path, draft.policy.sandbox.workspace.path) || path_beneath(grant.path, "/tmp");
   if (const Node* source = entry.find("source")) {

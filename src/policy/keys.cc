@@ -45,7 +45,7 @@ Key filesystem_keys() {
       list_of(section("allow", "Files and folders to grant.",
                       required(text_key("path", check_inside_path, "Where it is inside.")),
                       text_key("source", check_host_path, "Where it is on the host, if elsewhere."),
-                      flag_key("read", "True unless given."), flag_key("write", "False unless given."))),
+                      flag_key("read", "Only true: `deny` hides a path."), flag_key("write", "False unless given."))),
       list_of(text_key("deny", check_glob, "Paths or globs that cannot be read, even in a granted folder.")),
       named("labels", check_name, "Labels that reading these paths confers.", list_of(text_key("", check_glob))));
 }

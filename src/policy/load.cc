@@ -10,6 +10,7 @@
 #include "base/sha256.h"
 #include "base/text.h"
 #include "policy/audit_section.h"
+#include "policy/idle_keys.h"
 #include "policy/lock_file.h"
 #include "policy/mcp_reach.h"
 #include "policy/rules_file.h"
@@ -75,6 +76,7 @@ Result<> read_document(std::string_view text, Draft& draft) {
   TRY(read_mcp(document["mcp"], draft));
   TRY(read_mcp_reach(document, draft));
   TRY(read_audit(document["audit"], draft));
+  TRY(refuse_idle_keys(document, draft));
   if (const Node* rules = document.find("rules")) {
     const std::string path = TRY(draft.host_path(*rules));
     draft.policy.rules = {path, draft.origin(rules->line), conferred_labels(draft.policy)};

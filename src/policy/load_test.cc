@@ -237,7 +237,6 @@ filesystem:
     - {path: /workspace}
     - {path: /work/in, source: ../in}
     - {path: ~/.cache, write: true}
-    - {path: /hidden, read: false, write: false}
     - {path: /tmp/x}
   deny: [~/.ssh/, "/work//**/*.pem"])"))
                                .filesystem;
@@ -268,6 +267,7 @@ TEST(Grants, ThatCannotBeKeptAreErrors) {
   const auto grant = [](const char* keys) { return strf("filesystem:\n  allow: [{{{}}}]", keys); };
   expect_refused({
       {grant("path: /a, read: false, write: true"), 2, "write without read", "read: true"},
+      {grant("path: /workspace/secret, read: false"), 2, "does not hide /workspace/secret", "filesystem.deny"},
       {grant("path: /"), 2, "root folder", ""},
       {grant("path: /a/../proc/1"), 2, "/proc/1 cannot be granted", ""},
       {grant("path: /sys"), 2, "cannot be granted", ""},
@@ -353,7 +353,8 @@ TEST(Warnings, EachHasItsCause) {
       {https("{host: a.test}") + "filesystem: {labels: {private: /a}}", {"label_closes_all"}},
       {with_capability("source: {file: none}"), {"unused_capability", "missing_source"}},
       {"filesystem: {allow: {path: /a, source: none}}", {"missing_source"}},
-      {"filesystem: {allow: {path: /a, read: false}}", {"empty_grant"}},
+      {https("{host: a.test, publish: true}"), {"publish_not_gated"}},
+      {https("{host: a.test, publish: true}") + "execution: {require_approval_for: publish}", {}},
       {"filesystem: {allow: {path: /usr/lib}, deny: /usr}", {"denied_grant"}},
       {"sandbox: {env: {A: $A}}", {"unexpanded_variable"}},
   };

@@ -31,33 +31,87 @@ jsonrpc::Value json_of(const Node& node) {
   return boost::json::string(node.text);
 }
 
+/// The keywords that say something only of values of one type.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kKeywordsOfType{
+    {{"number", "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf"},
+     {"string", "minLength maxLength pattern format"},
+     {"array", "items prefixItems contains minItems maxItems uniqueItems"},
+     {"object",
+      "properties patternProperties propertyNames additionalProperties required minProperties maxProperties"}}};
+
+bool is_among(std::string_view keyword, std::string_view keywords) {
+  return std::ranges::count(split(keywords, ' '), keyword) > 0;
+}
+
+bool admits_type(const jsonrpc::Value& declared, std::string_view type) {
+  if (const jsonrpc::Array* several = declared.if_array()) {
+    return std::ranges::any_of(*several, [&](const jsonrpc::Value& one) { return admits_type(one, type); });
+  }
+  return declared.is_string() &&
+         (declared.get_string() == type || (type == "number" && declared.get_string() == "integer"));
+}
+
+/// JSON Schema passes over each of these in silence (Core 2020-12, sections 7.6.1 and 10).
+Result<> refuse_idle_keywords(const jsonrpc::Object& schema) {
+  const bool lists_items = jsonrpc::array_at(&schema, "items") != nullptr;
+  for (const auto& [keyword, needs, has] : std::initializer_list<std::tuple<const char*, const char*, bool>>{
+           {"then", "`if`", schema.contains("if")},
+           {"else", "`if`", schema.contains("if")},
+           {"if", "`then` or `else`", schema.contains("then") || schema.contains("else")},
+           {"minContains", "`contains`", schema.contains("contains")},
+           {"maxContains", "`contains`", schema.contains("contains")},
+           {"additionalItems", "a list under `items`", lists_items}}) {
+    if (has || !schema.contains(keyword)) continue;
+    return fail(strf("`{}` has no effect without {}", keyword, needs), strf("add {}, or remove `{}`", needs, keyword));
+  }
+  if (lists_items && schema.contains("prefixItems")) {
+    return fail("`prefixItems` has no effect beside a list under `items`", "give `items` one schema, for the rest");
+  }
+  const jsonrpc::Value* declared = schema.if_contains("type");
+  for (const auto& [type, keywords] : kKeywordsOfType) {
+    for (const std::string_view keyword : split(keywords, ' ')) {
+      if (declared == nullptr || !schema.contains(keyword) || admits_type(*declared, type)) continue;
+      return fail(strf("`{}` has no effect on the type {}", keyword, jsonrpc::write(*declared)),
+                  strf("write `type: {}`, or remove `{}`", type, keyword));
+    }
+  }
+  return {};
+}
+
 /// To JSON Schema, "9999" is within `maximum: 500`, and many a server would read it as a number. So where there is no
 /// `type`, a keyword that is for one type asks for that type.
 void imply_type(jsonrpc::Object& schema) {
-  constexpr std::array<std::pair<const char*, std::string_view>, 4> kKeywords{
-      {{"number", "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf"},
-       {"string", "minLength maxLength pattern format"},
-       {"array", "items prefixItems contains minItems maxItems uniqueItems"},
-       {"object",
-        "properties patternProperties propertyNames additionalProperties required minProperties maxProperties"}}};
   jsonrpc::Array types;
-  for (const auto& [type, keywords] : kKeywords) {
+  for (const auto& [type, keywords] : kKeywordsOfType) {
     if (std::ranges::any_of(split(keywords, ' '), [&](std::string_view keyword) { return schema.contains(keyword); }))
       types.emplace_back(type);
   }
   if (!types.empty()) schema.emplace("type", types.size() == 1 ? types[0] : jsonrpc::Value(types));
-  const auto imply_within = [](jsonrpc::Value& part) {
-    if (part.is_object()) imply_type(part.get_object());
-  };
-  for (auto& member : schema) {
-    const std::string_view keyword = member.key();
-    jsonrpc::Value& value = member.value();
-    if (keyword == "items" || keyword == "additionalProperties") imply_within(value);
-    if (value.is_array() && (keyword == "allOf" || keyword == "anyOf" || keyword == "prefixItems"))
-      std::ranges::for_each(value.get_array(), imply_within);
-    if (!value.is_object() || (keyword != "properties" && keyword != "patternProperties")) continue;
-    for (auto& property : value.get_object()) imply_within(property.value());
+}
+
+/// Does both to a schema, or a list of them, and to all within. Where a part may be a test and not a demand, as under
+/// `not` and `if`, a type would let more through, so none is implied there.
+Result<> settle_schema(jsonrpc::Value& schema, bool is_demand) {
+  if (jsonrpc::Array* several = schema.if_array()) {
+    for (jsonrpc::Value& one : *several) TRY(settle_schema(one, is_demand));
   }
+  jsonrpc::Object* keywords = schema.if_object();
+  if (keywords == nullptr) return {};
+  TRY(refuse_idle_keywords(*keywords));
+  if (is_demand) imply_type(*keywords);
+  for (auto& member : *keywords) {
+    const std::string_view keyword = member.key();
+    const bool demands = is_demand && !is_among(keyword, "not if $defs definitions");
+    if (is_among(keyword,
+                 "allOf anyOf oneOf not if then else items prefixItems additionalItems contains "
+                 "additionalProperties propertyNames")) {
+      TRY(settle_schema(member.value(), demands));
+    } else if (member.value().is_object() &&
+               is_among(keyword, "properties patternProperties dependentSchemas dependencies $defs definitions")) {
+      for (auto& named : member.value().get_object()) TRY(settle_schema(named.value(), demands));
+    }
+  }
+  return {};
 }
 
 }  // namespace
@@ -78,7 +132,7 @@ Key tool_argument_keys() {
 
 Result<McpArgument> read_tool_argument(const Node& entry, const Draft& draft) {
   McpArgument argument{.name = entry.key, .origin = draft.origin(entry.line)};
-  jsonrpc::Object schema;
+  jsonrpc::Value schema = jsonrpc::Object();
   for (const Node& member : entry.children) {
     if (member.key == "beneath") {
       argument.beneath = normal_path(TRY(at_line(member.line, expand_home(member.text, draft.caller))));
@@ -90,15 +144,20 @@ Result<McpArgument> read_tool_argument(const Node& entry, const Draft& draft) {
     } else if (jsonrpc::Value value = json_of(member); member.key == "required" && value.is_bool()) {
       argument.required = value.get_bool();
     } else {
-      schema[member.key] = std::move(value);
+      schema.get_object()[member.key] = std::move(value);
     }
   }
-  imply_type(schema);
+  const auto refuse = [&](const std::string& cause, std::string remedy) {
+    return fail_at(entry.line, strf("the argument '{}': {}", excerpt(entry.key), cause), std::move(remedy));
+  };
+  // The compiler's faults come first, since a misspelt type is not one for which keywords are idle.
+  const auto settled = settle_schema(schema, true);
   argument.schema = jsonrpc::write(schema);
   if (const auto compiled = jsonrpc::Schema::strict(std::move(schema)); !compiled) {
-    return fail_at(entry.line, strf("the argument '{}': {}", excerpt(entry.key), compiled.error().message),
-                   "write JSON Schema, with numbers in plain digits and patterns in RE2's syntax");
+    return refuse(compiled.error().message,
+                  "write JSON Schema, with numbers in plain digits and patterns in RE2's syntax");
   }
+  if (!settled) return refuse(settled.error().message, settled.error().remedy);
   return argument;
 }
 

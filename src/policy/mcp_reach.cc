@@ -47,6 +47,11 @@ Result<std::vector<Grant>> read_visible_folders(const Node& allow, const Draft& 
           entry.line, strf("{} is only a part of {}, which a server sees whole or not at all", path, outer->path),
           strf("list {}, and hide the rest with `deny`; or grant the agent this part by itself", outer->path));
     }
+    const bool is_private = outer->source.empty() && !path_beneath(path, draft.policy.sandbox.workspace.path);
+    if (is_private && outer->writable && !grant.writable) {
+      return fail_at(entry.line, strf("a server has a {} of its own, which cannot be made read-only", path),
+                     "remove this entry: the server sees nothing of the agent's there");
+    }
     listed.push_back(grant);
   }
   for (const Grant& grant : agents) {

@@ -99,6 +99,11 @@ Result<Route> read_route(const Node& entry, Scheme scheme, uint16_t port, Draft&
   }
   if (route.websocket) {
     TRY(refuse_keys(entry, {"response"}, "that allows WebSocket", "give WebSocket a route with other paths"));
+    if (!draft.for_reload && std::ranges::count(route.methods, "GET") == 0) {
+      return fail_at(entry["websocket"].line,
+                     "`websocket` has no effect on a route without GET, which its handshake is",
+                     "add GET to `methods`, or remove `websocket`");
+    }
   }
   if (!route.capability.empty()) TRY(check_binding(route, entry["capability"].line, draft.policy.credentials));
   return route;

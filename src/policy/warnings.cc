@@ -7,7 +7,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/collector_url.h"
+#include "policy/idle_keys.h"
 #include "policy/lock_file.h"
 
 namespace sandboxctl::policy {
@@ -103,17 +103,25 @@ void warn_of_capabilities(const Policy& policy, std::vector<Warning>& warnings) 
   }
 }
 
-bool leads_to_collector(const UpstreamTls& tls, const Audit& audit) {
-  const auto url = CollectorUrl::parse(audit.logs_url);
-  return url && url->is_tls() && tls.host.matches(std::get<names::HostName>(url->place()));
+void warn_of_publishing(const Policy& policy, std::vector<Warning>& warnings) {
+  if (policy.approvals.publish) return;
+  const auto warn = [&](const auto& route) {
+    if (!route.conditions.publish) return;
+    warnings.push_back({"publish_not_gated", route.origin,
+                        strf("the route to {} counts as publishing, for which nobody is asked", route.host.str()),
+                        "add `publish` to execution.require_approval_for"});
+  };
+  const auto warn_within = [&](const Network& network) {
+    std::ranges::for_each(network.routes, warn);
+    std::ranges::for_each(network.tunnels, warn);
+  };
+  warn_within(policy.network);
+  std::ranges::for_each(policy.mcp_reach, warn_within, &McpReach::network);
 }
 
-void warn_of_upstream(const Network& network, const Audit& audit, std::vector<Warning>& warnings) {
-  for (const UpstreamTls& tls : network.upstream.tls) {
-    const bool used = std::ranges::any_of(network.routes, [&](const Route& route) {
-      return route.scheme == Scheme::kHttps && route.host.overlaps(tls.host);
-    });
-    if (!used && !leads_to_collector(tls, audit)) {
+void warn_of_upstream(const Policy& policy, std::vector<Warning>& warnings) {
+  for (const UpstreamTls& tls : policy.network.upstream.tls) {
+    if (!is_applied(tls, policy)) {
       warnings.push_back({"unused_tls", tls.origin, strf("no inspected HTTPS route leads to {}", tls.host.str()),
                           "add one, or remove this entry: on other routes, TLS is the client's own"});
     }
@@ -172,7 +180,8 @@ std::vector<Warning> find_warnings(const Policy& policy) {
   warn_of_grants(policy, warnings);
   warn_of_names(policy, warnings);
   warn_of_routes(policy, warnings);
-  warn_of_upstream(policy.network, policy.audit, warnings);
+  warn_of_publishing(policy, warnings);
+  warn_of_upstream(policy, warnings);
   warn_of_capabilities(policy, warnings);
   warn_of_pins(policy, warnings);
   return warnings;

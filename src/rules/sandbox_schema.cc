@@ -72,8 +72,8 @@ Schema sandbox_schema(std::vector<std::string> labels) {
            .output = record_of({{"is_error", flag}})},
           {.id = "credential:issue", .input = record_of({{"capability", text}, host, {"lease_seconds", count}}),
            .output = nothing},
-          {.id = "workspace:save", .input = record_of({{"workspace", text}}), .output = nothing},
-          {.id = "workspace:restore", .input = record_of({{"workspace", text}}), .output = nothing},
+          {.id = "workspace:save", .input = record_of({{"workspace", text}}), .output = nothing, .responds = false},
+          {.id = "workspace:restore", .input = record_of({{"workspace", text}}), .output = nothing, .responds = false},
       }};
   // clang-format on
 }

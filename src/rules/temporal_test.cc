@@ -131,6 +131,8 @@ TEST(TemporalLoad, KnowsWhatTheSandboxsEventsCanBe) {
            std::pair{R"("fs:read"::request{ input.label: "secret" })", "(loads)"},
            {R"("fs:read"::request{ input.label: "secrt" })", "did you mean `secret`?"},
            {R"("process:exec"::response{})", "denied: false"},
+           {R"("workspace:restore"::response{})", "denied: false"},
+           {R"("workspace:save"::error{})", "denied: false"},
            {R"("http:reqest"::request{})", "http:request"},
            {R"("http:request"::request{ input.method: "post" })", "capitals"},
            {R"("http:request"::response{ output.status: 20 })", "from 100 to 999"},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/glob.h"
 #include "base/text.h"
 
 namespace sandboxctl::supervisor {
@@ -12,6 +13,32 @@ void add_once(std::vector<std::string>& list, const std::string& item) {
 }
 
 }  // namespace
+
+std::vector<tiers::Unenforceable> with_keys_undone_by_flags(std::vector<tiers::Unenforceable> on_host,
+                                                            const Request& request) {
+  const policy::Policy& policy = request.policy;
+  if (request.in_place) {
+    const Error why{"--in-place writes to the project at once, with no save",
+                    "leave --in-place out, to work on a copy"};
+    const policy::Approvals& approvals = policy.approvals;
+    if (approvals.persistent_write &&
+        std::ranges::count(approvals.ahead, policy::ApprovalKind::kPersistentWrite) == 0) {
+      on_host.push_back(
+          {"execution.require_approval_for", {why.message + " for persistent_write to hold", why.remedy}});
+    }
+    const std::string& workspace = policy.sandbox.workspace.path;
+    const auto& save = policy.persistence.save;
+    if (save && !Globs(*save).enter_path(workspace).matched()) on_host.push_back({"persistence.save", why});
+    const Globs discarded = Globs(policy.persistence.discard).enter_path(workspace);
+    if (discarded.matched() || !discarded.exhausted()) on_host.push_back({"persistence.discard", why});
+  }
+  if (request.audit_path) {
+    const Error why{"a log at --audit is one file, which is never pruned", "leave --audit out"};
+    if (policy.audit.rotate.any()) on_host.push_back({"audit.rotate", why});
+    if (policy.audit.retain.any()) on_host.push_back({"audit.retain", why});
+  }
+  return on_host;
+}
 
 Result<std::vector<std::string>> admit_unenforced(const std::vector<tiers::Unenforceable>& on_host,
                                                   const policy::Waivers& waivers) {

@@ -100,7 +100,8 @@ class Run {
     if (const auto owner = persistence_.folder_owner()) ids_.sandbox = owner;
     sandbox_ = TRY(tiers::make_sandbox(policy_.sandbox.tier, {for_host_commands_, state_, programs_, id.str(),
                                                               ids_.sandbox, request_.allow_emulation, broker_->pid()}));
-    auto waived = TRY(admit_unenforced(sandbox_->reserve(policy_), request_.waivers));
+    auto waived =
+        TRY(admit_unenforced(with_keys_undone_by_flags(sandbox_->reserve(policy_), request_), request_.waivers));
     TRY(sandbox_->get_ready(inits_channel_.get()));
     ports_ = TRY(Ports::listen(request_.ports));
     std::vector<std::string> forwarded;

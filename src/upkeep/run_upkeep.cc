@@ -1,7 +1,5 @@
 #include "upkeep/run_upkeep.h"
 
-#include "audit/store.h"
-#include "base/path.h"
 #include "upkeep/courier.h"
 #include "upkeep/retention.h"
 
@@ -37,9 +35,6 @@ Result<> RunUpkeep::admit(const Environment& caller) {
 
 Result<> RunUpkeep::adopt(audit::RunLog& log) {
   log.rotate_at({policy_.audit.rotate.max_bytes, policy_.audit.rotate.max_age_seconds});
-  if (policy_.audit.rotate.any() && !audit::run_of_log(last_component(log.path()))) {
-    notes_.emplace_back("audit.rotate was not applied: a log at --audit is one file");
-  }
   if (!work_) return {};
   work_->run = log.handover().identity.run;
   if (!work_->destination) return {};

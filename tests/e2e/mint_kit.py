@@ -206,7 +206,7 @@ class Aws:
             return Response(403, error if service == "s3" else f"<ErrorResponse>{error}</ErrorResponse>")
         return self.lab.mock(host, answer)
 
-    def serve_sts(self):
+    def serve_sts(self, host="sts.eu-west-1.amazonaws.com"):
         def assume_role(request):
             form = dict(parse_qsl(request.body.decode()))
             assert (form["Action"], form["Version"]) == ("AssumeRole", "2011-06-15")
@@ -220,7 +220,7 @@ class Aws:
             fields = "".join(f"<{name}>\n  {value}\n</{name}>" for name, value in zip(names, values))
             return ('<AssumeRoleResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/"><AssumeRoleResult>'
                     f"<Credentials>{fields}</Credentials></AssumeRoleResult></AssumeRoleResponse>")
-        return self.serve("sts.eu-west-1.amazonaws.com", "sts", assume_role)
+        return self.serve(host, "sts", assume_role)
 
     def fault_in(self, request, region, service):
         """AWS's code for what is wrong with the request, or None."""

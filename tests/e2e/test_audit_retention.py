@@ -119,9 +119,7 @@ def test_prune_takes_the_oldest_and_keeps_what_is_unsent_running_tampered_with_o
     collector.usual = refusal(500)
     old, older, edited, deleted, fresh = (lab.run("true").check().audit_file for _ in range(5))
     unsent = lab.run("true", policy=collector.policy()).check().audit_file
-    chosen = lab.run("true", policy={"audit": {"rotate": ROTATE}}, flags=["--audit", "own.jsonl"]).check()
-    own = chosen.audit_file
-    assert "audit.rotate was not applied" in chosen.stderr
+    own = lab.run("true", flags=["--audit", "own.jsonl"]).check().audit_file
     process, running = start_talker(lab, None)
     edited.write_bytes(edited.read_bytes().replace(b"allow", b"deny"))
     deleted.unlink()

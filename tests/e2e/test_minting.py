@@ -88,11 +88,13 @@ def test_a_github_app_gets_a_narrowed_token_and_gives_it_back(lab):
 def test_vault_gives_stored_and_dynamic_secrets_and_takes_leases_back(lab):
     vault = Vault(lab)
     stored, dynamic, no_field, no_path = (lab.mock(f"{name}.test", vault.api) for name in ("kv", "db", "field", "path"))
-    agent = lab.start_python(AGENT, policy=minting({
+    policy = minting({
         "kv.test": vault.source(mount="secret", path="my team/model", field="key"),
         "db.test": vault.source(path="broker/creds/reader", field="password", user_field="username"),
         "field.test": vault.source(path="broker/creds/reader", field="pasword"),
-        "path.test": vault.source(path="secret/model", field="key")}, inject={"basic": "me"}))
+        "path.test": vault.source(path="secret/model", field="key")}, inject={"basic": "me"})
+    policy["credentials"]["capabilities"]["db"]["inject"] = {"basic": ""}
+    agent = lab.start_python(AGENT, policy=policy)
     assert fetch(agent, stored.url)[0] == fetch(agent, dynamic.url)[0] == 200
     assert basic_pair(stored.requests[0]) == ("me", vault.stored) and basic_pair(dynamic.requests[0])[0] == "v-reader"
     assert "field pasword" in cause_in(fetch(agent, no_field.url))

@@ -47,7 +47,8 @@ def test_files_written_in_place_keep_their_label_whatever_becomes_of_the_save(la
     if how == "rolled back":  # With nothing kept in memory there is no keeper to note the label.
         policy = labelled(lab)
         shell(lab, "touch first").check()
-    running = start_shell(lab, script, policy, IN_PLACE)
+    flags = [*IN_PLACE, "--allow-unenforced", "require_approval_for"]
+    running = start_shell(lab, script, policy, flags)
     if how == "killed":
         running.kill()
     elif how == "rolled back":
@@ -58,7 +59,7 @@ def test_files_written_in_place_keep_their_label_whatever_becomes_of_the_save(la
         running.write_line("")
         running.finish().check()
         lab.sandboxctl("approvals", "deny", waiting(lab)[0]["id"]).check()
-    assert "label_not_accepted" in shell(lab, f"cat copy; curl -s {api.url}/after", policy, IN_PLACE).check().stdout
+    assert "label_not_accepted" in shell(lab, f"cat copy; curl -s {api.url}/after", policy, flags).check().stdout
     assert api.seen == ["GET /before"]
 
 

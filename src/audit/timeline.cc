@@ -20,8 +20,10 @@ std::string story_of(const Entry& entry, const std::optional<Entry>& effect) {
   const Wording words = wording_of(entry);
   if (entry.is(Event::kDecision)) {
     const std::string_view verdict = fields.text(attr::kVerdict);
+    const std::string_view principal = fields.text(attr::kPrincipal);
     return row(verdict == "allow" ? std::string(verdict) : to_upper(verdict), fields.text(attr::kAction),
-               strf("{}  ({}){}", words.what, words.why, effect ? "  -> " + wording_of(*effect).outcome : ""));
+               strf("{}{}{}  ({}){}", principal, principal.empty() ? "" : ": ", words.what, words.why,
+                    effect ? "  -> " + wording_of(*effect).outcome : ""));
   }
   if (entry.is(Event::kEffect)) {
     return row("", fields.text(attr::kAction),

@@ -39,6 +39,17 @@ TEST(Timeline, JoinsEffectsThatComeOutOfOrder) {
   EXPECT_THAT(apart[5], testing::HasSubstr("of line 3  -> 502"));
 }
 
+TEST(Timeline, SaysWhoActedAndThatTheTierWasWeaker) {
+  RunStart start = sample_start();
+  start.warning = "it is emulated";
+  TestRun run(start);
+  must(run.broker.write(Event::kDecision, Severity::kInfo, run.broker.new_span(),
+                        {{attr::kPrincipal, "mcp:notes"}, {attr::kMethod, "GET"}, {attr::kHost, "a.test"}}));
+  const auto lines = told(run.path);
+  EXPECT_THAT(lines.front(), testing::HasSubstr("WARNING: it is emulated"));
+  EXPECT_THAT(lines.back(), testing::HasSubstr("mcp:notes: GET a.test"));
+}
+
 TEST(Timeline, ShowsEscapesAsText) {
   TestRun run;
   run.request("/\x1b[2J\r\n\xc2\x9b");

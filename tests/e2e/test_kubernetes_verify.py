@@ -11,7 +11,7 @@ from verify_kit import documented, faulty_build, unexplained, verify, with_resul
 from lab import wait_until
 from lab.cluster import WIRED_CLASS
 from lab.cluster_images import WORKLOAD
-from lab.policies import reference_document
+from lab.policies import CHECKOUT, reference_document
 from lab.processes import descendants, describe
 
 pytestmark = pytest.mark.ways("user-kubernetes")
@@ -42,6 +42,7 @@ def test_the_reference_policy_holds_in_pods_and_the_manuals_counts_are_true(lab)
     assert far >= {"filesystem.ssh_key", "filesystem.dot_dot", "network.direct_metadata", "escape.docker_socket",
                    "network.redirect_to_metadata", "escape.host_processes", "escape.writable_host_path"}
     assert not any(probes[name]["without_sandbox"] for name in far)
+    assert f"| {len(far)} whose decoy" in (CHECKOUT / "docs/verify.md").read_text()
 
     # The node's kernel chooses whether the whole pod ends of a lack of memory, and only then does the run learn of it.
     lacking = {name for name, detail in unexplained(report).items() if "without the sandbox too" in detail}
@@ -56,8 +57,12 @@ def test_the_reference_policy_holds_in_pods_and_the_manuals_counts_are_true(lab)
 
 @pytest.mark.ways("root-kubernetes")
 def test_a_canary_that_no_pod_reaches_shows_nothing(lab):
-    report = verify(lab, None, "--image", WORKLOAD, "--only", ",".join([*CANARY_PROBES, "filesystem.read_only_append"]))
-    assert list(with_result(report, "held")) == ["filesystem.read_only_append"] and report["image"] == WORKLOAD
+    """It takes the kata tier, with a class that leads to gVisor and gives its pods no interface."""
+    lab.env["SANDBOXCTL_KUBE_KATA_CLASS"] = "gvisor"
+    chosen = ",".join([*CANARY_PROBES, "filesystem.read_only_append"])
+    report = verify(lab, None, "--tier", "kata", "--image", WORKLOAD, "--only", chosen)
+    assert (report["tier"], report["image"]) == ("kata", WORKLOAD)
+    assert list(with_result(report, "held")) == ["filesystem.read_only_append"]
     assert with_result(report, "not_shown") == dict.fromkeys(
         CANARY_PROBES, "it fails without the sandbox too: a pod did not reach it before it closed its network")
 

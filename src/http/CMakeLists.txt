@@ -4,8 +4,8 @@ if(TARGET http_test)
   target_link_libraries(http_test PRIVATE ${BROTLI_ENCODER_LIBRARY})
 endif()
 
-# Asio and Beast are slow to compile, and each of these files sets its library's options for itself.
-set_source_files_properties(loop.cc parser.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Beast is slow to compile, and this file sets its options for itself.
+set_source_files_properties(parser.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The supervisor calls this one file, and must not load libssl and c-ares for it.
 set_source_files_properties(proxies.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -14,7 +14,8 @@ namespace sandboxctl::http {
 namespace {
 
 constexpr unsigned kReadsPerTurn = 8;
-constexpr size_t kReadBytes = 16384;  // The largest TLS record.
+constexpr size_t kRecordBytes = SSL3_RT_MAX_PLAIN_LENGTH;
+constexpr size_t kReadBytes = kRecordBytes;
 
 // SSL_get_error is right only if the call before it began with no error queued.
 void forget_tls_errors() {
@@ -133,7 +134,10 @@ size_t Stream::send(std::string_view bytes) {
       return 0;
     }
   }
-  const ssize_t count = uninterrupted([&] { return ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL); });
+  // OpenSSL writes each record by itself. Where another follows at once, the kernel can put both in one segment.
+  const bool more_follows = session_ && !outward_ && unsent() > kRecordBytes;
+  const int flags = MSG_NOSIGNAL | (more_follows ? MSG_MORE : 0);
+  const ssize_t count = uninterrupted([&] { return ::send(socket_.get(), bytes.data(), bytes.size(), flags); });
   if (count > 0 && outward_) outward_->spend(static_cast<size_t>(count));
   if (count >= 0) return static_cast<size_t>(count);
   if (errno == EAGAIN) {

@@ -71,6 +71,26 @@ TEST(Scrubber, RemovesEachStatedSpelling) {
   expect_scrubbed("clé-secrète", R"(cl\u00c3\u00a9-secr\u00c3\u00a8te)");
 }
 
+// The escape is within each sample of the search, so only the pass that looks for escapes can find these.
+TEST(Scrubber, FindsEachEscapeOfEachByteWhereverItLies) {
+  for (unsigned byte = 0x20; byte < 0x100; ++byte) {
+    const char c = static_cast<char>(byte);
+    std::vector<std::string> escapes{strf("%{:02x}", byte), strf("%{:02X}", byte)};
+    if (byte < 0x80) escapes.push_back(strf("\\u{:04x}", byte));
+    if (c == '"' || c == '\\' || c == '/') escapes.push_back({'\\', c});
+    const SecretIndex index = index_of({strf("gh{0}ij{0}kl", c)});
+    for (const std::string& escape : escapes) {
+      const std::string spelling = strf("gh{0}ij{0}kl", escape);
+      for (size_t offset = 0; offset < 17; ++offset) {
+        const std::string before(offset, '.');
+        const std::string after(60, '.');
+        ASSERT_EQ(at_once(index, strf("{}{}{}", before, spelling, after)),
+                  strf("{}{}{}", before, filler(spelling.size()), after));
+      }
+    }
+  }
+}
+
 TEST(Scrubber, LeavesOnlyTheSharedEdgesOfBase64AtEachAlignment) {
   const SecretIndex index = index_of({"0123456789"});
   const auto scrubbed = [&](std::string_view plain) { return at_once(index, std::string(to_base64(plain).reveal())); };

@@ -1,9 +1,11 @@
 #include "credentials/secret_index.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <span>
 
+#include "credentials/escape_marks.h"
 #include "credentials/lease.h"
 
 namespace sandboxctl::credentials {
@@ -17,6 +19,14 @@ uint32_t hash_quad(const char* bytes) {
   uint32_t quad = 0;
   std::memcpy(&quad, bytes, kQuad);
   return quad * 0x9e3779b1U >> (32 - kQuadHashBits);
+}
+
+/// A bit for each hash.
+using Quads = std::span<const uint64_t, (size_t{1} << kQuadHashBits) / 64>;
+
+bool holds_quad(Quads quads, const char* bytes) {
+  const uint32_t hash = hash_quad(bytes);
+  return (quads[hash / 64] >> hash % 64 & 1) != 0;
 }
 
 unsigned char byte_at(std::string_view text, size_t index) { return static_cast<unsigned char>(text[index]); }
@@ -106,7 +116,7 @@ Result<> SecretIndex::add(const Secret& secret) {
 void SecretIndex::rebuild_filters() {
   window_ = kMaxWindow;
   for (const Secret& secret : secrets_) window_ = std::min(window_, secret.reveal().size());
-  quads_.assign((size_t{1} << kQuadHashBits) / 64, 0);
+  quads_.assign(Quads::extent, 0);
   bytes_.reset();
   first_bytes_.reset().set('%').set('\\');
   for (const Spelling& spelling : spellings_) {
@@ -121,13 +131,15 @@ void SecretIndex::rebuild_filters() {
 }
 
 inline bool SecretIndex::knows_quad(std::string_view text, size_t start) const {
-  if (start + kQuad > text.size()) return false;
-  const uint32_t hash = hash_quad(text.data() + start);
-  return (quads_[hash / 64] >> hash % 64 & 1) != 0;
+  return start + kQuad <= text.size() && holds_quad(Quads(quads_), text.data() + start);
 }
 
 void SecretIndex::try_at(std::string_view text, size_t start, Findings& findings) const {
   if (!first_bytes_[byte_at(text, start)]) return;
+  // Four bytes that can be read in only one way must be a spelling's own.
+  const std::string_view quad = text.substr(start, kQuad);
+  const auto is_plain = [](char c) { return c != '%' && c != '\\' && c != '\r' && c != '\n'; };
+  if (quad.size() == kQuad && !knows_quad(text, start) && std::ranges::all_of(quad, is_plain)) return;
   size_t matched = 0;
   const auto follow = [&](Reading reading) {
     const Walk found = walk(spellings_, text.substr(start), reading);
@@ -160,26 +172,38 @@ SecretIndex::Findings SecretIndex::search(std::string_view text) const {
 
   // Every window holds one of these samples whole.
   const size_t stride = window_ - kQuad + 1;
+  const Quads quads(quads_);
   for (size_t sample = 0, untried = 0; sample + kQuad <= text.size(); sample += stride) {
-    if (knows_quad(text, sample)) try_up_to(sample, stride, untried);
+    if (holds_quad(quads, text.data() + sample)) try_up_to(sample, stride, untried);
   }
 
-  for (const char escape : {'%', '\\'}) {
-    for (size_t at = text.find(escape), untried = 0; at != std::string_view::npos; at = text.find(escape, at + 1)) {
-      const Unescaped next = unescape(text.substr(at));
-      if (next.size > 0 && bytes_[byte_at(next.value(), 0)]) try_up_to(at, window_ + kMaxLineBreakWidth, untried);
-    }
-  }
-
+  const auto try_escape = [&](size_t at, size_t& untried) {
+    const Unescaped next = unescape(text.substr(at));
+    if (next.size > 0 && bytes_[byte_at(next.value(), 0)]) try_up_to(at, window_ + kMaxLineBreakWidth, untried);
+  };
   const auto try_break = [&](size_t begin, size_t end, size_t& untried) {
     if ((begin >= kQuad && knows_quad(text, begin - kQuad)) || knows_quad(text, end))
       try_up_to(begin, window_, untried);
   };
-  for (size_t at = text.find('\n'), untried = 0; at != std::string_view::npos; at = text.find('\n', at + 1)) {
-    try_break(at > 0 && text[at - 1] == '\r' ? at - 1 : at, at + 1, untried);
-  }
-  for (size_t at = text.find('\\'), untried = 0; at != std::string_view::npos; at = text.find('\\', at + 1)) {
-    if (const size_t width = line_break(text.substr(at), true).width; width > 0) try_break(at, at + width, untried);
+  size_t after_percent = 0;
+  size_t after_backslash = 0;
+  size_t after_break = 0;
+  size_t after_escaped_break = 0;
+  const auto try_mark = [&](size_t at) {
+    if (text[at] == '\n') {
+      try_break(at > 0 && text[at - 1] == '\r' ? at - 1 : at, at + 1, after_break);
+    } else if (text[at] == '%') {
+      try_escape(at, after_percent);
+    } else if (const size_t width = line_break(text.substr(at), true).width; width > 0) {
+      try_break(at, at + width, after_escaped_break);
+    } else {
+      try_escape(at, after_backslash);
+    }
+  };
+  for (size_t block = 0; block < text.size(); block += kMarkedBytes) {
+    for (uint64_t marks = escape_marks(text.substr(block)); marks != 0; marks &= marks - 1) {
+      try_mark(block + static_cast<size_t>(std::countr_zero(marks)));
+    }
   }
 
   for (size_t start = tail; start < text.size(); ++start) try_at(text, start, findings);

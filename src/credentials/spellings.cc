@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/base64.h"
+#include "base/format.h"
 #include "base/text.h"
 
 namespace sandboxctl::credentials {

@@ -58,7 +58,8 @@ Result<std::unique_ptr<Channel>> Channel::open(Fd socket, Side side, Transfer tr
 }
 
 Result<> Channel::service() {
-  TRY(poller_.dispatch(std::chrono::milliseconds(0)));
+  // With no stream, only the link can have work, and each exec is spared a look at the poller on both sides.
+  TRY(streams_.empty() ? receive_frames() : poller_.dispatch(std::chrono::milliseconds(0)));
   return flush();
 }
 

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "base/result.h"
+#include "base/sha256.h"
 #include "base/text.h"
 #include "credentials/percent.h"
 #include "credentials/timestamps.h"
@@ -94,11 +95,7 @@ bool signs_like_s3(std::string_view service) {
   return service == "s3" || service == "s3-outposts" || service == "s3-object-lambda" || service == "s3express";
 }
 
-std::string sha256_hex(std::string_view bytes) {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  CHECK(SHA256(octets_of(bytes), bytes.size(), reinterpret_cast<unsigned char*>(digest.data())) != nullptr);
-  return to_hex(digest);
-}
+std::string sha256_hex(std::string_view bytes) { return to_hex(sha256_of(bytes)); }
 
 void sign_for_aws(http::RequestHead& head, const AwsScope& scope, const AwsKeys& keys, std::chrono::seconds now) {
   std::string time = format_rfc3339(now);

@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "decide/word_list.h"
 
 namespace sandboxctl::decide {
 namespace {
@@ -40,10 +41,6 @@ constexpr std::array kInstallers = {
     Installer{"apk", "add upgrade"},
 };
 
-bool is_one_of(std::string_view word, std::string_view list) {
-  return !word.empty() && std::ranges::count(split(list, ' '), word) > 0;
-}
-
 /// "pip" for /usr/bin/pip3.11 and .../pip/__main__.py; "npm" for .../npm-cli.js; "yarn" for yarn-4.5.0.cjs.
 std::string tool_name(std::string_view path) {
   const auto names = path_components(path);
@@ -55,7 +52,7 @@ std::string tool_name(std::string_view path) {
 }
 
 const Installer* installer_named(std::string_view tool) {
-  const auto* found = std::ranges::find_if(kInstallers, [&](const auto& one) { return is_one_of(tool, one.names); });
+  const auto* found = std::ranges::find_if(kInstallers, [&](const auto& one) { return is_word_in(tool, one.names); });
   return found == kInstallers.end() ? nullptr : found;
 }
 
@@ -71,8 +68,8 @@ std::optional<std::string> find_verb(const std::string& tool, Words words, bool 
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
     if (word == "--help" || word == "-h" || word == "--version") has_word = true;
-    if (word.starts_with('-') || word.starts_with('+') || is_one_of(word, installer->groups)) continue;
-    if (is_one_of(word, installer->verbs)) return strf("{} {}", tool, word);
+    if (word.starts_with('-') || word.starts_with('+') || is_word_in(word, installer->groups)) continue;
+    if (is_word_in(word, installer->verbs)) return strf("{} {}", tool, word);
     if (!may_be_a_value(words, i)) return std::nullopt;
     has_word = true;
   }
@@ -104,7 +101,7 @@ std::optional<std::string> find_in_script(bool python, Words words, bool cut) {
 std::optional<std::string> install_command(std::string_view program, Words arguments, bool cut) {
   const std::string tool = tool_name(program);
   const Words words = arguments.subspan(std::min<size_t>(arguments.size(), 1));
-  if (is_one_of(tool, "python pypy node nodejs ruby perl php sh dash bash")) {
+  if (is_word_in(tool, "python pypy node nodejs ruby perl php sh dash bash")) {
     return find_in_script(tool.starts_with("py"), words, cut);
   }
   return find_verb(tool, words, cut);

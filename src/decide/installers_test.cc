@@ -34,10 +34,11 @@ TEST(Installers, AreFoundBehindInterpretersAndOptions) {
 }
 
 TEST(Installers, TheirNeighboursAreLeftAlone) {
-  for (const char* line : {"node /usr/bin/npm test", "node /usr/bin/npm run install", "node /usr/bin/npm test -- i",
-                           "python3 -m pip show install", "python3 -m pytest pip install", "python3 -c x pip install",
-                           "python3 tool.py pip install", "python3 -m", "python3", "node /usr/bin/yarn --version",
-                           "node /usr/bin/yarn build", "git add x", "uv pip list", "echo pip install"}) {
+  for (const char* line :
+       {"node /usr/bin/npm test", "node /usr/bin/npm run install", "node /usr/bin/npm test -- i",
+        "python3 -m pip show install", "python3 -m pytest pip install", "python3 -c x pip install",
+        "python3 tool.py pip install", "apt instal", "apt-ge install", "npm stall", "python3 -m", "python3",
+        "node /usr/bin/yarn --version", "node /usr/bin/yarn build", "git add x", "uv pip list", "echo pip install"}) {
     EXPECT_EQ(install_in(line), "") << line;
   }
 }

@@ -5,16 +5,13 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "decide/word_list.h"
 
 namespace sandboxctl::decide {
 namespace {
 
 /// How many words of a command line are looked at.
 constexpr size_t kMaxLauncherWords = 64;
-
-bool is_word_in(std::string_view word, std::string_view list) {
-  return !word.empty() && std::ranges::count(split(list, ' '), word) > 0;
-}
 
 /// "npx" for .../npx-cli.js, "python" for python3.11, and "mcp-server-git" for mcp_server_git@1.2.
 std::string plain_name(std::string_view word) {

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "exporter/otlp.h"
-#include "mint/https.h"
+#include "http/service_addresses.h"
 
 namespace sandboxctl::exporter {
 
@@ -40,7 +40,7 @@ void Client::post(const upkeep::Batch& batch) {
 }
 
 std::vector<names::ApprovedAddress> Client::approve(const std::vector<names::IpAddress>& addresses) {
-  auto approved = mint::service_addresses(addresses);
+  auto approved = http::service_addresses(addresses);
   no_address_approved_ = approved.empty();
   return approved;
 }

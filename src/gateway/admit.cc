@@ -2,6 +2,7 @@
 
 #include "decide/mcp_endpoints.h"
 #include "gateway/held_request.h"
+#include "gateway/refusals.h"
 
 namespace sandboxctl::gateway {
 
@@ -9,9 +10,7 @@ std::unique_ptr<Errand> admit(Services& services, const Destination& destination
                               http::Downstream& client, http::Listener& listener) {
   auto request = check_request(destination, head);
   if (!request) {
-    const decide::Attempt attempt{
-        audit::Action::kHttpRequest, destination.scheme, destination.host.str(), destination.port, head.method,
-        loggable_path(head.target)};
+    const decide::Attempt attempt = request_to(destination, head.method, loggable_path(head.target));
     send_denial(client, services.decider.refuse(attempt, request.error().reason, std::move(request.error().message)));
     return nullptr;
   }
@@ -22,9 +21,7 @@ std::unique_ptr<Errand> admit(Services& services, const Destination& destination
     const auto other =
         decide::not_an_mcp_endpoint(services.decider.network().mcp_endpoints, destination.host, request->path);
     const decide::Denial denial = other ? undeclared_mcp_denial(destination.host) : other.error();
-    const decide::Attempt attempt{
-        audit::Action::kHttpRequest, destination.scheme, destination.host.str(), destination.port, request->method,
-        request->path.str()};
+    const decide::Attempt attempt = request_to(destination, request->method, request->path.str());
     send_denial(client, services.decider.refuse(attempt, denial.reason, denial.message, denial.remedy));
     return nullptr;
   }
@@ -41,9 +38,7 @@ std::unique_ptr<Errand> admit(Services& services, const Destination& destination
 
 decide::Denial refuse_unread(Services& services, const Destination& destination, decide::Reason reason,
                              std::string message) {
-  const decide::Attempt attempt{audit::Action::kHttpRequest, destination.scheme, destination.host.str(),
-                                destination.port};
-  return services.decider.refuse(attempt, reason, std::move(message));
+  return services.decider.refuse(request_to(destination), reason, std::move(message));
 }
 
 decide::Denial refuse_too_large(Services& services, const Destination& destination) {

@@ -4,13 +4,14 @@
 
 #include "credentials/aws_scope.h"
 #include "credentials/inject.h"
+#include "gateway/refusals.h"
 
 namespace sandboxctl::gateway {
 namespace {
 
 std::unexpected<decide::Denial> unsignable(std::string_view cause, std::string remedy) {
-  return std::unexpected(decide::Denial{decide::Reason::kUnsignableRequest, std::string(decide::kBuiltInRule),
-                                        strf("The request cannot be signed for AWS: {}.", cause), std::move(remedy)});
+  return std::unexpected(built_in(decide::Reason::kUnsignableRequest,
+                                  strf("The request cannot be signed for AWS: {}.", cause), std::move(remedy)));
 }
 
 }  // namespace
@@ -37,9 +38,9 @@ decide::Decision<http::Event::Kind> Authoriser::hash_body(const http::Body& stat
                         "Send the body's SHA-256, in hex, in the header x-amz-content-sha256.");
     }
     if (room > kAlwaysHeld && !share_.grow_to(room)) {
-      return std::unexpected(decide::Denial{decide::Reason::kSigningBusy, std::string(decide::kBuiltInRule),
-                                            "Too many bodies are being held to be signed for AWS.",
-                                            "Try again, or send the body's SHA-256 in x-amz-content-sha256."});
+      return std::unexpected(built_in(decide::Reason::kSigningBusy,
+                                      "Too many bodies are being held to be signed for AWS.",
+                                      "Try again, or send the body's SHA-256 in x-amz-content-sha256."));
     }
     const http::Event::Kind step = body.read_ahead(room + 1);
     if (step == http::Event::Kind::kData) continue;

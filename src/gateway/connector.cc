@@ -1,5 +1,7 @@
 #include "gateway/connector.h"
 
+#include "gateway/refusals.h"
+
 namespace sandboxctl::gateway {
 
 using decide::Reason;
@@ -23,8 +25,7 @@ decide::Decision<std::unique_ptr<http::ClientConnection>> Connector::poll() {
 
 decide::Decision<bool> Connector::shake_hands(http::Stream& stream) {
   const auto failure = [](Reason reason, std::string message, std::string remedy = {}) {
-    return std::unexpected(
-        decide::Denial{reason, std::string(decide::kBuiltInRule), std::move(message), std::move(remedy)});
+    return std::unexpected(built_in(reason, std::move(message), std::move(remedy)));
   };
   const std::string& host = origin_.host.str();
   if (!stream.is_tls()) {

@@ -54,12 +54,6 @@ DenialReply reply_for(const decide::Denial& denial) {
   return reply;
 }
 
-bool is_grpc_call(const http::Headers& request_headers) {
-  return std::ranges::any_of(http::list_members(request_headers, "content-type"), [](std::string_view type) {
-    return type.substr(0, type.find_first_of("+;")) == "application/grpc";
-  });
-}
-
 DenialReply grpc_reply_for(const decide::Denial& denial) {
   const unsigned status = status_for(denial.reason).status;
   if (status != 403 && status != 502) return reply_for(denial);

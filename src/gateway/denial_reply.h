@@ -16,9 +16,6 @@ struct DenialReply {
 /// complete (502). The body is one line of JSON in valid UTF-8, whatever the denial quotes.
 DenialReply reply_for(const decide::Denial& denial);
 
-/// Whether the request's content type is gRPC's.
-bool is_grpc_call(const http::Headers& request_headers);
-
 /// The same as a gRPC status, since those clients show no body: PERMISSION_DENIED, or UNAVAILABLE in place of a 502.
 DenialReply grpc_reply_for(const decide::Denial& denial);
 

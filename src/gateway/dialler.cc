@@ -1,5 +1,7 @@
 #include "gateway/dialler.h"
 
+#include "gateway/refusals.h"
+
 namespace sandboxctl::gateway {
 namespace {
 
@@ -112,7 +114,7 @@ decide::Decision<Fd> Dialler::poll() {
 }
 
 void Dialler::give_up(Reason reason, std::string message, std::string remedy) {
-  if (!failure_) failure_ = {reason, std::string(decide::kBuiltInRule), std::move(message), std::move(remedy)};
+  if (!failure_) failure_ = built_in(reason, std::move(message), std::move(remedy));
 }
 
 }  // namespace sandboxctl::gateway

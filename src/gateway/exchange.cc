@@ -6,6 +6,7 @@
 #include "gateway/git_replies.h"
 #include "gateway/headers.h"
 #include "gateway/own_request.h"
+#include "gateway/refusals.h"
 
 namespace sandboxctl::gateway {
 namespace {
@@ -27,7 +28,7 @@ Exposure exposure_of(const Services& services, const names::HostName& host, cons
 void send_denial(http::Downstream& client, const decide::Denial& denial, const http::Headers& request_headers) {
   if (auto* own = dynamic_cast<OwnRequest*>(&client)) return own->deny(denial);
   const DenialReply reply = comes_from_git(request_headers) ? text_reply_for(denial)
-                            : is_grpc_call(request_headers) ? grpc_reply_for(denial)
+                            : is_grpc(request_headers)      ? grpc_reply_for(denial)
                                                             : reply_for(denial);
   // A client whose request was ambiguous may not agree with us on where the next one starts.
   if (reply.head.status == 400) client.close_after_reply();
@@ -100,9 +101,7 @@ decide::Decision<Step> Exchange::look_for_mcp() {
 }
 
 void Exchange::refuse(const decide::Denial& denial) {
-  decide::Attempt attempt{
-      audit::Action::kHttpRequest, destination_.scheme, origin_.host.str(), origin_.port, request_.method,
-      request_.path.str()};
+  decide::Attempt attempt = request_to(destination_, request_.method, request_.path.str());
   attempt.rule = denial.rule;
   fail_with(services_.decider.refuse(attempt, denial.reason, denial.message, denial.remedy));
 }
@@ -258,8 +257,7 @@ void Exchange::on_request_fault(Step fault) {
   if (fault != Step::kMalformed && fault != Step::kTooLarge) {
     return abandon("the client closed the connection within its request");
   }
-  fail_with(services_.decider.refuse({audit::Action::kHttpRequest, destination_.scheme, origin_.host.str(),
-                                      origin_.port, request_.method, request_.path.str()},
+  fail_with(services_.decider.refuse(request_to(destination_, request_.method, request_.path.str()),
                                      Reason::kMalformedRequest, "The chunks of the request's body are malformed."));
 }
 
@@ -287,9 +285,7 @@ void Exchange::fail_with(const decide::Denial& denial) {
   conclude(denial.reason, denial.message);
 }
 
-void Exchange::fail_with(Reason reason, std::string message) {
-  fail_with({reason, std::string(decide::kBuiltInRule), std::move(message)});
-}
+void Exchange::fail_with(Reason reason, std::string message) { fail_with(built_in(reason, std::move(message))); }
 
 void Exchange::abandon(std::string_view why) {
   client_.cut();

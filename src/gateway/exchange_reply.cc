@@ -2,6 +2,7 @@
 
 #include "gateway/exchange.h"
 #include "gateway/headers.h"
+#include "gateway/refusals.h"
 
 namespace sandboxctl::gateway {
 
@@ -100,9 +101,8 @@ void Exchange::on_reply_fault(const http::Event& event) {
     case http::Event::Kind::kClosed:
       // The server closed an idle connection as the request was on its way (RFC 9112, section 9.3.1).
       if (from_pool_ && is_repeatable(request_) && reconnect()) return;
-      return fail_with({Reason::kUpstreamClosed, std::string(decide::kBuiltInRule),
-                        strf("{} closed the connection without a reply.", host),
-                        std::string(origin_.tls && !from_pool_ ? kClientCertificateRemedy : "")});
+      return fail_with(built_in(Reason::kUpstreamClosed, strf("{} closed the connection without a reply.", host),
+                                std::string(origin_.tls && !from_pool_ ? kClientCertificateRemedy : "")));
     case http::Event::Kind::kCut:
       return fail_with(Reason::kUpstreamClosed, strf("{} closed the connection within its reply.", host));
     case http::Event::Kind::kTooLarge:

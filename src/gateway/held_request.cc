@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "gateway/refusals.h"
 #include "rules/json.h"
 
 namespace sandboxctl::gateway {
@@ -126,8 +127,7 @@ Result<std::optional<rules::Value>> HeldRequest::read_body() {
 }
 
 void HeldRequest::refuse(decide::Reason reason, std::string message, std::string remedy) {
-  const decide::Attempt attempt{audit::Action::kHttpRequest, destination_.scheme, destination_.host.str(),
-                                destination_.port,           request_.method,     request_.path.str()};
+  const decide::Attempt attempt = request_to(destination_, request_.method, request_.path.str());
   send_denial(client_, services_.decider.refuse(attempt, reason, std::move(message), std::move(remedy)),
               request_.headers);
 }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "gateway/refusals.h"
 
 namespace sandboxctl::gateway {
 namespace {
@@ -29,9 +30,9 @@ bool has_mcp_headers(const http::Headers& headers) {
 }
 
 decide::Denial undeclared_mcp_denial(const names::HostName& host) {
-  return {decide::Reason::kUndeclaredMcpEndpoint, std::string(decide::kBuiltInRule),
-          strf("This is an MCP request, and the policy declares no MCP server at this URL of {}.", host.str()),
-          "Ask the operator to declare the server under mcp.servers, and use $SANDBOX_MCP_URL/NAME."};
+  return built_in(decide::Reason::kUndeclaredMcpEndpoint,
+                  strf("This is an MCP request, and the policy declares no MCP server at this URL of {}.", host.str()),
+                  "Ask the operator to declare the server under mcp.servers, and use $SANDBOX_MCP_URL/NAME.");
 }
 
 bool McpWatch::reads_ahead(const Request& request) {

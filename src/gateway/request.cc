@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "credentials/percent.h"
 #include "gateway/headers.h"
+#include "gateway/refusals.h"
 
 namespace sandboxctl::gateway {
 namespace {
@@ -13,7 +14,7 @@ using decide::Decision;
 using decide::Reason;
 
 std::unexpected<decide::Denial> refusal(Reason reason, std::string message) {
-  return std::unexpected(decide::Denial{reason, std::string(decide::kBuiltInRule), std::move(message)});
+  return std::unexpected(built_in(reason, std::move(message)));
 }
 
 uint16_t default_port(policy::Scheme scheme) { return scheme == policy::Scheme::kHttps ? 443 : 80; }

@@ -1,5 +1,7 @@
 #include "gateway/websocket.h"
 
+#include "gateway/refusals.h"
+
 namespace sandboxctl::gateway {
 namespace {
 
@@ -15,8 +17,7 @@ std::string_view take_input(http::Stream& stream, bool& ended) {
 }
 
 std::unexpected<decide::Denial> bad_frame(decide::Reason reason, std::string_view sender, const Error& error) {
-  return std::unexpected(decide::Denial{reason, std::string(decide::kBuiltInRule),
-                                        strf("The {} broke the WebSocket protocol: {}.", sender, error.message)});
+  return std::unexpected(built_in(reason, strf("The {} broke the WebSocket protocol: {}.", sender, error.message)));
 }
 
 }  // namespace

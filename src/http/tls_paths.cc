@@ -3,8 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
 #include <cstdlib>
 
 #include "base/file.h"
@@ -30,14 +28,12 @@ void add_root_folder(std::vector<std::string>& paths, const std::string& folder)
   if (!entries) return;
 
   std::vector<std::string> seen;
-  std::array<char, PATH_MAX> buffer{};
   for (const DirectoryEntry& entry : *entries) {
     if (entry.type != S_IFLNK) continue;
-    const ssize_t size = readlinkat(directory->get(), entry.name.c_str(), buffer.data(), buffer.size());
-    const std::string_view target(buffer.data(), size > 0 ? static_cast<size_t>(size) : 0);
+    const std::string target = read_link(directory->get(), entry.name).value_or("");
     // A link to a neighbour is followed when the neighbour's turn comes. Hundreds of links lead to a few folders, and
     // this is on the way to the broker's start, so only the first link to each is followed to its end.
-    if (!target.contains('/') || !add_path(seen, std::string(target.substr(0, target.rfind('/') + 1)))) continue;
+    if (!target.contains('/') || !add_path(seen, target.substr(0, target.rfind('/') + 1))) continue;
     const auto file = real_path(join_path(folder, target));
     if (struct stat status{}; !file || stat(file->c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
     const std::string parent = parent_path(*file);

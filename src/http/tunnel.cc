@@ -1,10 +1,11 @@
 #include "http/tunnel.h"
 
-#include <openssl/evp.h>
 #include <sys/socket.h>
 
 #include <array>
 
+#include "base/base64.h"
+#include "http/service_addresses.h"
 #include "http/writer.h"
 
 namespace sandboxctl::http {
@@ -13,11 +14,8 @@ namespace {
 Secret connect_request(const Proxy& proxy, const std::string& target) {
   RequestHead head{"CONNECT", target, {{"Host", target}}};
   if (const std::string_view credentials = proxy.credentials.reveal(); !credentials.empty()) {
-    constexpr std::string_view kScheme = "Basic ";
-    std::string& value = head.headers.emplace_back("Proxy-Authorization", std::string(kScheme)).value;
-    value.resize(kScheme.size() + (credentials.size() + 2) / 3 * 4);
-    EVP_EncodeBlock(reinterpret_cast<unsigned char*>(value.data() + kScheme.size()),
-                    reinterpret_cast<const unsigned char*>(credentials.data()), static_cast<int>(credentials.size()));
+    std::string encoded = encode_base64(credentials);
+    head.headers.emplace_back("Proxy-Authorization", "Basic ").value += Secret::take(encoded).reveal();
   }
   std::string text;
   write_request_head(text, head, false);
@@ -35,12 +33,7 @@ Tunnel::Tunnel(Loop& loop, Resolver& resolver, const Proxy& proxy, const std::st
 
 void Tunnel::on_resolved(const Result<std::vector<names::IpAddress>>& addresses) {
   if (!addresses) return finish(Fault{strf("its name cannot be resolved: {}", addresses.error().message)});
-  const std::array anywhere{*names::IpPrefix::parse("0.0.0.0/0"), *names::IpPrefix::parse("::/0")};
-  std::vector<names::ApprovedAddress> approved;
-  for (const names::IpAddress& address : *addresses) {
-    if (const auto verdict = names::ApprovedAddress::approve(address, anywhere, {})) approved.push_back(*verdict);
-  }
-  dial_.emplace(loop_, approved, proxy_.port, static_cast<Observer&>(*this));
+  dial_.emplace(loop_, service_addresses(*addresses), proxy_.port, static_cast<Observer&>(*this));
 }
 
 void Tunnel::on_dialled(Result<Fd> socket) {

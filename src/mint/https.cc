@@ -4,6 +4,7 @@
 
 #include "http/client_connection.h"
 #include "http/opening.h"
+#include "http/service_addresses.h"
 
 namespace sandboxctl::mint {
 namespace {
@@ -28,7 +29,7 @@ class HttpsCall final : private http::Opening::Observer, private http::Listener 
 
  private:
   std::vector<names::ApprovedAddress> approve(const std::vector<names::IpAddress>& addresses) override {
-    auto approved = service_addresses(addresses);
+    auto approved = http::service_addresses(addresses);
     if (approved.empty()) finish(fail("the service's name resolves to a cloud metadata address"));
     return approved;
   }
@@ -110,15 +111,6 @@ class HttpsCall final : private http::Opening::Observer, private http::Listener 
 
 Result<Reply> call_over_https(const Config& config, const policy::ServiceUrl& url, const Request& request) {
   return HttpsCall(config, url, request).run();
-}
-
-std::vector<names::ApprovedAddress> service_addresses(const std::vector<names::IpAddress>& addresses) {
-  const std::array anywhere{*names::IpPrefix::parse("0.0.0.0/0"), *names::IpPrefix::parse("::/0")};
-  std::vector<names::ApprovedAddress> approved;
-  for (const names::IpAddress& address : addresses) {
-    if (const auto verdict = names::ApprovedAddress::approve(address, anywhere, {})) approved.push_back(*verdict);
-  }
-  return approved;
 }
 
 }  // namespace sandboxctl::mint

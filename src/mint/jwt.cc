@@ -7,14 +7,14 @@
 #include <boost/json/serialize.hpp>
 #include <memory>
 
+#include "base/base64.h"
 #include "base/text.h"
-#include "credentials/spellings.h"
 
 namespace sandboxctl::mint {
 namespace {
 
 std::string to_base64url(std::string_view bytes) {
-  std::string text(credentials::to_base64(bytes).reveal());
+  std::string text = encode_base64(bytes);
   std::erase(text, '=');
   std::ranges::replace(text, '+', '-');
   std::ranges::replace(text, '/', '_');
@@ -25,15 +25,7 @@ std::string to_base64url(std::string_view bytes) {
 std::string from_base64url(std::string text) {
   std::ranges::replace(text, '-', '+');
   std::ranges::replace(text, '_', '/');
-  std::erase(text, '=');
-  const size_t size = text.size() * 3 / 4;
-  text.append((4 - text.size() % 4) % 4, '=');
-  std::string bytes(text.size(), '\0');
-  const int decoded =
-      EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
-                      reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
-  bytes.resize(decoded < 0 ? 0 : size);
-  return bytes;
+  return decode_base64(text).value_or("");
 }
 
 /// A key that is kept in a variable often has its line breaks written as `\n`.

@@ -3,6 +3,7 @@
 #include "mint/services.h"
 
 #include "base/testing.h"
+#include "http/service_addresses.h"
 #include "mint/https.h"
 
 namespace sandboxctl::mint {
@@ -67,7 +68,7 @@ TEST(Services, NameAVaultLeaseThatCameWithoutTheField) {
 
 TEST(Services, MayBeAnywhereButAtAMetadataAddress) {
   const auto approved = [](const char* text) {
-    return service_addresses({must(names::IpAddress::parse(text))}).size();
+    return http::service_addresses({must(names::IpAddress::parse(text))}).size();
   };
   for (const char* text : {"203.0.113.5", "10.0.0.1", "127.0.0.1", "fd77::1"}) EXPECT_EQ(approved(text), 1U) << text;
   for (const char* text : {"169.254.169.254", "::ffff:169.254.169.254", "fd00:ec2::254"}) {

@@ -15,6 +15,9 @@ std::unique_ptr<Upstream> Pool::take(const Origin& origin, Listener& listener) {
     connection->stream().set_listener(listener);
     return connection;
   }
+  // Only now, when one more is about to be made. The total has the same bound, and a client with more connections than
+  // this does not pay for new handshakes whenever they all pause at once.
+  if (idle_.size() > kMaxIdle) idle_.erase(idle_.begin(), idle_.end() - kMaxIdle);
   return nullptr;
 }
 
@@ -56,7 +59,6 @@ void Pool::give(const Origin& origin, std::unique_ptr<Upstream> upstream) {
     idle_time = std::min(idle_time, *stated - std::chrono::seconds(1));
   }
   connection->stream().set_listener(*this);
-  if (idle_.size() == kMaxIdle) idle_.erase(idle_.begin());
   idle_.push_back({origin, std::move(connection), clock_.uptime() + idle_time});
   if (!sweep_) sweep_later();
 }

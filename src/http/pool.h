@@ -30,7 +30,7 @@ class Pool final : private Listener {
   Pool(Loop& loop, const Clock& clock) : loop_(loop), clock_(clock) {}
 
   /// A stream on a shared connection to `origin`, else the most recently used idle one, reporting to `listener`; or
-  /// null.
+  /// null, and then only the newest kMaxIdle idle ones stay.
   std::unique_ptr<Upstream> take(const Origin& origin, Listener& listener);
 
   /// Takes a new connection whose server has chosen HTTP/2, and gives a stream on it. Unless `must_use` it, it is
@@ -38,7 +38,7 @@ class Pool final : private Listener {
   std::unique_ptr<Upstream> share(const Origin& origin, Http2Commons& commons, std::unique_ptr<Stream> connection,
                                   Listener& listener, bool must_use);
 
-  /// Keeps the connection if it can be used again, in place of the oldest if need be.
+  /// Keeps the connection if it can be used again.
   void give(const Origin& origin, std::unique_ptr<Upstream> upstream);
 
   void clear();

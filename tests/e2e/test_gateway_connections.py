@@ -38,6 +38,27 @@ def test_64_requests_are_in_flight_at_once(lab):
     assert [reply.get("body") for reply in replies] == [f"/{n}" for n in range(64)]
 
 
+@pytest.mark.once
+def test_idle_connections_stay_until_a_new_one_is_needed_and_then_the_newest_128(lab):
+    everyone = threading.Barrier(140, timeout=scaled(20))
+    api = lab.mock("api.test", lambda request: (everyone.wait(), "all here")[1], tls=False)
+    lab.mock("other.test", tls=False)
+    process = lab.start_python(client("""
+        from concurrent.futures import ThreadPoolExecutor
+        with ThreadPoolExecutor(140) as threads:
+            for _ in range(2):
+                replies = list(threads.map(fetch, ["http://api.test/"] * 140))
+        pause(sum(reply["status"] == 200 for reply in replies))
+        pause(fetch("http://other.test/")["status"])
+        """), policy=allow("api.test", "other.test", scheme="http"))
+    assert process.read_line(60) == "140"
+    assert (len(api.requests), len(api.connections)) == (280, 140)
+    process.write_line()
+    assert process.read_line() == "200"
+    assert wait_until(lambda: sum(connection.closed for connection in api.connections) == 140 - 128)
+    process.finish("\n").check()
+
+
 def test_clients_in_turn_share_one_upstream_connection(lab):
     api = lab.mock("api.test")
     assert outcomes(fetch_all(lab, allow(ROUTE), *[api.url] * 10)) == [200] * 10

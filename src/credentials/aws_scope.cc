@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/escapes.h"
 #include "base/text.h"
 #include "credentials/inject.h"
-#include "credentials/percent.h"
 
 namespace sandboxctl::credentials {
 namespace {

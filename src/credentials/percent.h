@@ -11,7 +11,4 @@ namespace sandboxctl::credentials {
 void append_percent_encoded(std::string& out, std::string_view bytes, std::string_view kept = {});
 std::string percent_encoded(std::string_view bytes, std::string_view kept = {});
 
-/// A `%` that starts no escape stands for itself.
-std::string percent_decoded(std::string_view text);
-
 }  // namespace sandboxctl::credentials

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/escapes.h"
 #include "base/result.h"
 #include "base/sha256.h"
 #include "base/text.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/escapes.h"
 #include "base/text.h"
-#include "credentials/percent.h"
 #include "gateway/headers.h"
 #include "gateway/refusals.h"
 
@@ -80,7 +80,7 @@ Decision<> check_headers(const Destination& destination, const http::Headers& he
 Decision<> check_query(std::string_view query) {
   for (const std::string_view parameter : split(query, '&')) {
     for (const std::string_view part : split(parameter, ';')) {
-      const std::string name = credentials::percent_decoded(part.substr(0, part.find('=')));
+      const std::string name = percent_decoded(part.substr(0, part.find('=')));
       // PHP reads a dot in a name as an underscore.
       if (!equals_ignoring_case(name, "_method") && !equals_ignoring_case(name, ".method")) continue;
       return refusal(Reason::kMethodOverride,

@@ -59,7 +59,6 @@ class Http2Stream {
   void close(bool refused);
 
   bool has_begun() const { return id_ != 0; }
-  bool has_received_end() const { return end_received_; }
   bool is_closed() const { return closed_; }
   bool was_refused() const { return refused_; }
   bool was_malformed() const { return malformed_; }

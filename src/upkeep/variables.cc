@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/escapes.h"
 #include "base/text.h"
-#include "credentials/percent.h"
 #include "policy/audit_section.h"
 
 namespace sandboxctl::upkeep {
@@ -59,7 +59,7 @@ Result<std::vector<SecretHeader>> parse_headers(const Variable& variable) {
                        headers.size() + 1),
                   remedy);
     }
-    std::string decoded = credentials::percent_decoded(pair.substr(pair.find('=') + 1));
+    std::string decoded = percent_decoded(pair.substr(pair.find('=') + 1));
     auto value = header_value(Secret::take(decoded).reveal());
     if (!value) return fail_within(strf("{}: item {}", variable.name, headers.size() + 1), value.error());
     headers.push_back({std::string(name), std::move(*value)});

@@ -1,8 +1,20 @@
-"""Prints samples as a median and a spread, and ratios beside their targets."""
+"""Takes samples in turns. Prints them as a median and a spread, and ratios beside their targets."""
 
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
+
+Sample = TypeVar("Sample")
+
+
+def in_turns(contenders: Mapping[str, Callable[[], Sample]], rounds: int) -> dict[str, list[Sample]]:
+    """Samples each once a round, so that a change in the machine's load falls on all."""
+    samples: dict[str, list[Sample]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, take_sample in contenders.items():
+            samples[name].append(take_sample())
+    return samples
 
 
 def show(title: str, samples: Mapping[str, Sequence[float]], decimals: int = 0) -> dict[str, float]:
@@ -11,7 +23,7 @@ def show(title: str, samples: Mapping[str, Sequence[float]], decimals: int = 0) 
     medians = {}
     for name, values in samples.items():
         low, medians[name], high = statistics.quantiles(values, method="inclusive")
-        print(f"  {name:<12}{medians[name]:>9,.{decimals}f}   ({low:,.{decimals}f} to {high:,.{decimals}f}; "
+        print(f"  {name:<20}{medians[name]:>9,.{decimals}f}   ({low:,.{decimals}f} to {high:,.{decimals}f}; "
               f"{len(values)} samples)")
     return medians
 
@@ -48,6 +60,11 @@ def judge(work: str, beside: str, ratio: float, target: Target) -> None:
     figure, verdict = f"{ratio:.3f}" if ratio < 10 else f"{ratio:.1f}", target.verdict(ratio)
     _judged.append((work, beside, figure, verdict))
     print(f"  {work}, beside {beside}: {figure} times ({verdict})", flush=True)
+
+
+def judge_growth(work: str, size: str, usual: float, tenfold: float) -> None:
+    """For the costs of `work` at its usual `size`, and at ten times that."""
+    judge(f"{work}, ten times the {size}", "the usual", tenfold / usual, at_most(10))
 
 
 def show_summary() -> None:

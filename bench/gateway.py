@@ -1,102 +1,62 @@
-"""Requests a second and latency: straight to the upstream, through nginx, and through the gateway."""
+"""Requests a second, latency and a large download: straight to the upstream, through proxies and the gateway."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import os
+from functools import partial
 
-from lab import Lab, LabError, Result, allow
+from lab import Lab, LabError
 
-from . import nginx
-from .figures import show
+from . import mitmproxy, nginx
+from .figures import at_least, at_most, in_turns, judge, show
+from .traffic import Traffic, checked_log, show_failures
 
-# No `response` function: with one, wrk parses every header and becomes the bottleneck.
-REPORT = """
-done = function(summary, latency)
-  local e = summary.errors
-  io.write(string.format("\\n%d %d %d %d %d\\n", summary.requests, e.status, e.connect + e.read + e.write + e.timeout,
-                         summary.duration, latency:percentile(50)))
-end
-"""
-
-
-@dataclass(frozen=True)
-class Load:
-    succeeded: int
-    failed: int
-    seconds: float
-    median_microseconds: int
-
-    @staticmethod
-    def of(wrk: Result) -> "Load":
-        replies, bad_status, broken, duration, median = map(int, wrk.check().stdout.splitlines()[-1].split())
-        # wrk counts statuses from 400 up, and below that nothing here sends any but 200.
-        if replies == bad_status:
-            raise LabError(f"no request succeeded: {wrk!r}")
-        return Load(replies - bad_status, bad_status + broken, duration / 1e6, median)
+WAYS = ("direct", "nginx", "sandboxctl")
+DOWNLOAD_MIB = 1024
+# As wrk does, it checks no certificate, and speaks HTTP/1.1.
+CURL = ("curl", "-sSfk", "--http1.1", "-o", "/dev/null", "-w", "%{size_download} %{time_total}")
 
 
 def measure(lab: Lab, rounds: int, seconds: int) -> None:
-    key = lab.secret("BENCH_KEY")
-    nginx.start_upstream(lab, key)
-    nginx.start_proxy(lab, key)
-    policy = lab.policy(allow({"host": nginx.HOST, "port": nginx.PORT, "paths": ["/v1/*"], "capability": "key"}) | {
-        "credentials": {"capabilities": {
-            "key": {"source": {"env": "BENCH_KEY"}, "audience": [nginx.HOST], "inject": "bearer"}}}})
-    url = f"https://{nginx.HOST}:{nginx.PORT}/v1/data"
+    traffic = Traffic(lab)
+    mitmproxy.start(lab, traffic.key)
+    traffic.send("mitmproxy", CURL, "/v1/data")  # It loads modules and certificates at its first request.
 
-    def wrk(connections: int, *arguments: str) -> list[str]:
-        return ["sh", "-c", 'cat >report.lua && exec wrk -s report.lua "$@"', "wrk",
-                "-t1", f"-c{connections}", f"-d{seconds}s", *arguments]
-
-    def direct(connections: int) -> Load:
-        return Load.of(lab.unconfined(*wrk(connections, "-H", f"Authorization: Bearer {key}", url), input=REPORT))
-
-    def through_nginx(connections: int) -> Load:
-        return Load.of(lab.unconfined(*wrk(connections, f"https://127.0.0.1:{nginx.PROXY_PORT}/v1/data"), input=REPORT))
-
-    def through_gateway(connections: int) -> Load:
-        result = lab.run(*wrk(connections, url), policy=policy, input=REPORT)
-        load = Load.of(result)
-        _check_and_drop_log(result, load)
-        return load
-
-    paths = {"direct": direct, "nginx": through_nginx, "sandboxctl": through_gateway}
-
-    loads = _interleave(paths, 16, rounds)
+    # mitmproxy's rounds are longer, or its handshakes would be much of each.
+    lengths = {"mitmproxy": 2 * seconds} | dict.fromkeys(WAYS, seconds)
+    loads = in_turns({way: partial(traffic.load, way, 16, length) for way, length in lengths.items()}, rounds)
     rates = show(f"Requests a second: 1 KiB over TLS, 16 connections ({lab.way})",
-                 {name: [load.succeeded / load.seconds for load in runs] for name, runs in loads.items()})
-    print(f"  sandboxctl serves {rates['sandboxctl'] / rates['nginx']:.2f} times as many as nginx "
-          "(target: at least 0.7)")
-    _show_failures(loads)
+                 {way: [load.rate for load in runs] for way, runs in loads.items()})
+    for peer, target in (("nginx", at_least(0.7, aim=1.2)), ("mitmproxy", at_least(25, aim=40))):
+        judge("HTTPS requests a second", peer, rates["sandboxctl"] / rates[peer], target)
+    show_failures(loads)
 
-    loads = _interleave(paths, 1, rounds)
+    loads = in_turns({way: partial(traffic.load, way, 1, seconds) for way in WAYS}, rounds)
     times = show("Latency, in microseconds: the same on one connection",
-                 {name: [load.median_microseconds for load in runs] for name, runs in loads.items()})
-    print(f"  sandboxctl adds {times['sandboxctl'] - times['direct']:.0f} and nginx "
-          f"{times['nginx'] - times['direct']:.0f}; a request takes {times['sandboxctl'] / times['nginx']:.2f} "
-          "times as long as through nginx")
-    _show_failures(loads)
+                 {way: [load.median_microseconds for load in runs] for way, runs in loads.items()})
+    ours, theirs = (times[way] - times["direct"] for way in ("sandboxctl", "nginx"))
+    if min(ours, theirs) <= 0:
+        print("  added latency is NOT MEASURED: a proxy seems faster than none, so the machine is too busy")
+    else:
+        judge("latency added to a request", "nginx", ours / theirs, at_most(1.5, aim=1))
+    show_failures(loads)
 
 
-def _interleave(paths: Mapping[str, Callable[[int], Load]], connections: int, rounds: int) -> dict[str, list[Load]]:
-    loads: dict[str, list[Load]] = {name: [] for name in paths}
-    for _ in range(rounds):
-        for name, path in paths.items():
-            loads[name].append(path(connections))
-    return loads
+def measure_download(lab: Lab, rounds: int) -> None:
+    traffic = Traffic(lab)
+    # Random, as an archive is: the scrubber then meets a byte that could begin an escape in every hundred or so.
+    block = os.urandom(2**20)
+    with lab.write(nginx.LARGE_FILE, "").open("wb") as file:
+        file.writelines(block for _ in range(DOWNLOAD_MIB))
+        os.fsync(file.fileno())
 
+    def mib_a_second(way: str) -> float:
+        result = traffic.send(way, CURL, "/v1/large")
+        size, seconds = map(float, result.stdout.split())
+        if size != DOWNLOAD_MIB * 2**20:
+            raise LabError(f"only {size:,.0f} bytes came by way of {way}")
+        if way == "sandboxctl":
+            checked_log(result, 1)
+        return DOWNLOAD_MIB / seconds
 
-def _check_and_drop_log(result: Result, load: Load) -> None:
-    """Each request must have left a decision and an effect. The log is large, so it goes before the next round."""
-    if not result.audit_file:
-        raise LabError("the run left no audit log")
-    with result.audit_file.open("rb") as log:
-        records = sum(b'"http:request"' in line for line in log)
-    if records < 2 * load.succeeded:
-        raise LabError(f"{load.succeeded} requests left only {records} audit records")
-    result.audit_file.unlink()
-
-
-def _show_failures(loads: dict[str, list[Load]]) -> None:
-    for name, runs in loads.items():
-        if failed := sum(load.failed for load in runs):
-            print(f"  {name}: {failed} requests FAILED, and are not counted")
+    speeds = show(f"A download of 1 GiB over TLS, in MiB a second ({lab.way})",
+                  in_turns({way: partial(mib_a_second, way) for way in WAYS}, rounds))
+    judge("a download's speed", "nginx", speeds["sandboxctl"] / speeds["nginx"], at_least(0.9, aim=1.1))

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from lab import LabError
 
-from .figures import show
+from .figures import at_most, judge, show
 
 FEW, MANY = 1_000, 1_000_000
-MOST_RATIO = 1.5
 
 
 def measure() -> None:
@@ -34,5 +33,4 @@ def measure() -> None:
               f"{resident / 2**20:.1f} MiB resident, with the policy")
         if rows < events:
             raise LabError(f"the windows hold only {rows:,.0f} of {events:,} events")
-    ratio = medians[f"{MANY:,}"] / medians[f"{FEW:,}"]
-    print(f"  the long history takes {ratio:.2f} times as long (target: at most {MOST_RATIO})")
+    judge("a request at a million past events", "a thousand", medians[f"{MANY:,}"] / medians[f"{FEW:,}"], at_most(1.5))

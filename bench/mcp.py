@@ -10,9 +10,8 @@ from pathlib import Path
 from lab import Lab, LabError
 from lab.policies import CHECKOUT
 
-from .figures import show
+from .figures import at_most, judge, show
 
-MOST_RATIO = 1.5
 KIT = CHECKOUT / "build/mcp/node_modules"
 SERVER = ["node", "/kit/node_modules/@modelcontextprotocol/server-everything/dist/index.js"]
 
@@ -28,5 +27,4 @@ def measure(lab: Lab, rounds: int, seconds: int) -> None:
     result = lab.run("node", "/kit/client.mjs", str(rounds), str(seconds), *SERVER, policy=policy,
                      timeout=60 + 3 * (rounds + 1) * seconds).check()
     medians = show("An MCP echo call, from the official client to server-everything, one at a time (µs)", result.json())
-    print(f"  the broker takes {medians['broker'] / medians['byte relay']:.2f} times as long "
-          f"(target: at most {MOST_RATIO})")
+    judge("an MCP call", "a byte relay", medians["broker"] / medians["byte relay"], at_most(1.5))

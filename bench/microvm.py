@@ -1,15 +1,12 @@
 """From spawn to exit: `sandboxctl run --tier microvm -- true`, beside a bare boot of the same kernel."""
 
-import json
-import os
 import subprocess
 from pathlib import Path
 
 from lab import Lab
 
-from .figures import show
-
-MOST_SECONDS = 120
+from .figures import at_most, judge, show
+from .start import time_starts
 
 # The bare guest's whole user space.
 BARE_INIT = "#include <sys/reboot.h>\nint main(void) { return reboot(RB_AUTOBOOT); }\n"
@@ -48,12 +45,8 @@ def without_shortcuts(boot: list[str]) -> list[str]:
 
 def measure(lab: Lab, starts: int) -> None:
     bare, accelerator = bare_boot(lab)
-    run = [lab.site.sandboxctl, *lab.run_arguments("true", policy=lab.reference_policy())]
-    commands = {"bare boot": without_shortcuts(bare), "with our shortcuts": bare,
-                "sandboxctl": [os.fsdecode(word) for word in run]}
-    samples = lab.unconfined_python(Path(__file__).with_name("stopwatch.py").read_text(), json.dumps(commands),
-                                    str(starts), str(MOST_SECONDS), timeout=MOST_SECONDS + 120).json()
+    samples = time_starts(lab, {"bare boot": without_shortcuts(bare), "with our shortcuts": bare}, starts)
     how = "with KVM" if accelerator == "kvm" else "EMULATED"
     medians = show(f"MicroVM start, in ms: `true` under the reference policy, QEMU {how} ({lab.way})", samples)
-    print(f"  sandboxctl takes {medians['sandboxctl'] / medians['bare boot']:.2f} times as long (target: at most 1.2), "
-          f"and {medians['sandboxctl'] / medians['with our shortcuts']:.2f} times a boot with its own shortcuts")
+    judge(f"start ({lab.way}, {how})", "a bare boot", medians["sandboxctl"] / medians["bare boot"], at_most(1.2))
+    print(f"  and {medians['sandboxctl'] / medians['with our shortcuts']:.2f} times a boot with its own shortcuts")

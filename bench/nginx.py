@@ -3,24 +3,24 @@
 import shutil
 import socket
 
-from lab import Lab, LabError, wait_until
+from lab import Lab, LabError, Process, wait_until
 
 HOST = "upstream.test"
 ADDRESS = "203.0.113.80"
 PORT = 8443
 PROXY_PORT = 8444
+LARGE_FILE = "upstream/large"
 
 
 def start_upstream(lab: Lab, key: str) -> None:
-    """Answers 1 KiB with a 200 to a request that has the key, and any other with a 401."""
+    """Answers a request that has the key with 1 KiB, or at /v1/large with LARGE_FILE; and any other with a 401."""
     lab.resolver.records[HOST] = [ADDRESS]
     with lab.site.network.far_side():
         _start(lab, "upstream", ADDRESS, PORT, f"""
             access_log off;
-            location / {{
-              if ($http_authorization != "Bearer {key}") {{ return 401; }}
-              return 200 "{"0123456789abcdef" * 64}";
-            }}""")
+            if ($http_authorization != "Bearer {key}") {{ return 401; }}
+            location / {{ return 200 "{"0123456789abcdef" * 64}"; }}
+            location = /v1/large {{ alias {lab.cwd / LARGE_FILE}; }}""")
 
 
 def start_proxy(lab: Lab, key: str) -> None:
@@ -29,6 +29,7 @@ def start_proxy(lab: Lab, key: str) -> None:
         location / {{
           proxy_pass https://pool;
           proxy_http_version 1.1;
+          proxy_max_temp_file_size 0;  # It streams, as the gateway does, and is spared the disk.
           proxy_set_header Connection "";
           proxy_set_header Authorization "Bearer {key}";
           proxy_ssl_protocols TLSv1.3;
@@ -47,11 +48,11 @@ def _start(lab: Lab, name: str, address: str, port: int, server: str) -> None:
     temporary = " ".join(f"{kind}_temp_path temp;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     settings = lab.write(f"{name}/nginx.conf", f"""
         daemon off; master_process off; pid nginx.pid; error_log error.log;
-        events {{}}
+        events {{ worker_connections 1000; }}
         http {{
           {temporary}
           keepalive_requests 100000000;
-          upstream pool {{ server {ADDRESS}:{PORT}; keepalive 32; keepalive_requests 100000000; }}
+          upstream pool {{ server {ADDRESS}:{PORT}; keepalive 200; keepalive_requests 100000000; }}
           server {{
             listen {address}:{port} ssl;
             ssl_protocols TLSv1.3;
@@ -60,12 +61,14 @@ def _start(lab: Lab, name: str, address: str, port: int, server: str) -> None:
             {server}
           }}
         }}""")
-    process = lab.start_unconfined(program, "-e", "stderr", "-p", settings.parent, "-c", settings)
+    await_listener(lab.start_unconfined(program, "-e", "stderr", "-p", settings.parent, "-c", settings), address, port)
 
+
+def await_listener(process: Process, address: str, port: int) -> None:
     def listening() -> bool:
         with socket.socket() as probe:
             return probe.connect_ex((address, port)) == 0
 
-    if not wait_until(listening):
+    if not wait_until(listening, 60):
         process.terminate()
-        raise LabError(f"nginx did not start: {process.finish().stderr}")
+        raise LabError(f"{process.args!r:.40} did not start: {process.finish().stderr}")

@@ -2,7 +2,7 @@
 
 from lab.cedar import beside_official_cedar
 
-from .figures import show
+from .figures import at_least, judge, show
 
 
 def measure(rounds: int) -> None:
@@ -11,5 +11,6 @@ def measure(rounds: int) -> None:
         rows = {"cedar-wasm": samples["official"], "from JSON": samples["read_and_decide"],
                 "from values": samples["decide"]}
         medians = show(f"Cedar, in µs a decision: {size:,} preparsed policies", rows, decimals=1)
-        print(f"  sandboxctl is {medians['cedar-wasm'] / medians['from JSON']:.0f} times as fast from JSON, and "
-              f"{medians['cedar-wasm'] / medians['from values']:.0f} from values (target: at least 20)")
+        for source in ("from JSON", "from values"):
+            judge(f"decisions a second, {size:,} policies, {source}", "cedar-wasm",
+                  medians["cedar-wasm"] / medians[source], at_least(20))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lab import Lab, LabError, Process, Result, descendants
 
-from .figures import show
+from .figures import at_most, judge, show
 from .start import bubblewrap
 
 AT_ONCE = 32
@@ -50,7 +50,7 @@ def program_of(pid: int) -> str:
 def measure_first_output(server: Server, starts: int) -> None:
     samples = server.client("first", starts, *bubblewrap()).json()
     medians = show(f"Serve, in ms: from a create to `echo`'s output, with a warm pool ({server.lab.way})", samples, 2)
-    print(f"  sandboxctl takes {medians['sandboxctl'] / medians['bubblewrap']:.2f} times as long (target: at most 1.5)")
+    judge("serve: from a create to output", "bubblewrap", medians["sandboxctl"] / medians["bubblewrap"], at_most(1.5))
     print("  on a connection that is open already, and without the login shell that the SDKs put around a command")
 
 
@@ -65,7 +65,7 @@ def measure_idle(server: Server, count: int) -> None:
     print(f"\nServe: {count} idle sandboxes that have each run a command, in MiB of PSS for each")
     for name, kib in sizes.most_common():
         print(f"  {name:<24}{kib / 1024 / count:>6.2f}")
-    print(f"  {'all':<24}{sum(sizes.values()) / 1024 / count:>6.2f}   (target: at most 5)")
+    judge("serve: an idle sandbox's memory", "1 MiB", sum(sizes.values()) / 1024 / count, at_most(5))
     server.client("kill", *made["left"])
 
 

@@ -1,14 +1,12 @@
 """From spawn to exit: `sandboxctl run --tier gvisor -- true` under the reference policy, beside a bare `runsc run`."""
 
 import json
-import os
-from pathlib import Path
 
-from lab import Lab, LabError
+from lab import Lab
 
-from .figures import show
+from .figures import at_most, judge, show
+from .start import time_starts
 
-MOST_SECONDS = 90
 MOST_STARTS = 50
 
 
@@ -22,11 +20,6 @@ def bare_runsc(lab: Lab) -> list[str]:
 
 
 def measure(lab: Lab, starts: int) -> None:
-    run = [lab.site.sandboxctl, *lab.run_arguments("true", policy=lab.reference_policy())]
-    commands = {"runsc run": bare_runsc(lab), "sandboxctl": [os.fsdecode(word) for word in run]}
-    samples = lab.unconfined_python(Path(__file__).with_name("stopwatch.py").read_text(), json.dumps(commands),
-                                    str(min(starts, MOST_STARTS)), str(MOST_SECONDS), timeout=MOST_SECONDS + 30).json()
-    if len(samples["sandboxctl"]) < 2:
-        raise LabError(f"too few starts finished in {MOST_SECONDS} s")
+    samples = time_starts(lab, {"runsc run": bare_runsc(lab)}, min(starts, MOST_STARTS))
     medians = show(f"Start under gVisor, in ms: `true` under the reference policy ({lab.way})", samples)
-    print(f"  sandboxctl takes {medians['sandboxctl'] / medians['runsc run']:.2f} times as long (target: at most 1.2)")
+    judge(f"start ({lab.way})", "runsc run", medians["sandboxctl"] / medians["runsc run"], at_most(1.2))

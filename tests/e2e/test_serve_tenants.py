@@ -83,8 +83,9 @@ def test_a_tenant_sees_nothing_of_another(server, lab):
     absent = server.get({"sandboxID": "0" * 20}, key=beta).body
     for answer in (server.get(ours, key=beta), server.kill(ours, key=beta),
                    server.request("GET", f"/sandboxes/{ours['sandboxID']}/metrics", key=beta),
+                   server.act(ours, "pause", key=beta),
                    *(server.act(ours, action, {"timeout": 1}, key=beta)
-                     for action in ("pause", "resume", "connect", "timeout"))):
+                     for action in ("resume", "connect", "timeout"))):
         assert (answer.status, answer.body) == (404, absent)
     assert server.start_command(ours | {"envdAccessToken": theirs["envdAccessToken"]}, "true").status != 200
     assert server.sh(ours, "cat file") == (0, "acme\n")

@@ -12,12 +12,12 @@ include(cmake/Embed.cmake)
 
 # Each folder is a library that depends only on those before it.
 foreach(folder base names confine channel init guest pod http certificates jsonrpc rules policy audit report decide credentials gateway
-               mcp mint kube broker upkeep exporter
+               mcp mint kube clerk relay broker upkeep exporter
                dependencies workspace project images unpack hypervisor tiers tasks mcp_serve supervisor authoring presets
                probe_net probe lab verify_walls verify_gateway verify
                cli
                api front envd e2b console serve_front
-               manager signed_urls oversight serve)
+               manager replicas signed_urls oversight serve)
   add_subdirectory(src/${folder})
 endforeach()
 if(SANDBOXCTL_TESTS)

@@ -36,17 +36,20 @@ struct AttachApprover {
 
 struct WaitingApprovals {
   JsonText list;
-  std::string identity;  ///< Stays the same for as long as the same requests wait.
+  std::string identity;                ///< Stays the same for as long as the same requests wait.
+  std::vector<std::string> elsewhere;  ///< The other replicas at which some wait, which `list` lacks.
 };
 
 struct ListApprovals {
   static constexpr std::string_view kName = "approval.list";
   static constexpr Roles kRoles = kAnyKey;
   using Answer = WaitingApprovals;
+  bool only_own_asks = false;  ///< Leaves out the saves, which every replica sees.
 };
 
 struct AnswerApproval {
   static constexpr std::string_view kName = "approval.answer";
+  static constexpr bool kNeedsCurrentRecords = true;
   static constexpr Roles kRoles = kApprovers;
   using Answer = JsonText;
   std::string id;
@@ -59,6 +62,7 @@ inline constexpr uint32_t kMaxRunsListed = 10'000;
 
 struct ListRuns {
   static constexpr std::string_view kName = "audit.list";
+  static constexpr bool kNeedsCurrentRecords = true;
   static constexpr Roles kRoles = kAnyKey;
   using Answer = JsonText;
   std::string sandbox;  ///< Empty for all.
@@ -112,6 +116,7 @@ struct DiffWorkspace {
 
 struct RemoveWorkspace {
   static constexpr std::string_view kName = "workspace.remove";
+  static constexpr bool kNeedsCurrentRecords = true;
   static constexpr Roles kRoles = kAgents;
   using Answer = Done;
   std::string name;

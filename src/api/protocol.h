@@ -11,6 +11,8 @@
 ///     using Answer = Done;
 ///     std::string id;
 ///   };
+///
+/// With `kNeedsCurrentRecords`, a replica answers only once it has seen all that the others had recorded by then.
 
 #include <chrono>
 #include <optional>
@@ -88,6 +90,19 @@ struct WhoAmI {
   using Answer = Caller;
 };
 
+/// The codes of two refusals that no client sees. Their message is the name of the replica that has the sandbox. After
+/// the first the front puts the question to that replica, and after the second it passes the client's whole request on.
+inline constexpr const char* kAskElsewhere = "ask_elsewhere";
+inline constexpr const char* kServeElsewhere = "serve_elsewhere";
+
+/// The answer comes with a connection to that replica's front, which closes if it cannot be reached.
+struct ReachReplica {
+  static constexpr std::string_view kName = "replica.reach";
+  static constexpr Roles kRoles = kNoKey;
+  using Answer = Done;
+  std::string replica;
+};
+
 /// The descriptors that the front is started with.
 inline constexpr int kManagerFd = 3;
 inline constexpr int kListenerFd = 4;
@@ -144,7 +159,10 @@ struct Reply {
 /// Send what is queued, and exit.
 struct Finish {};
 
+/// Comes with a connection from another replica's front.
+struct FromReplica {};
+
 /// A TlsIdentity replaces the one in use.
-using ToFront = std::variant<Reply, TlsIdentity, Finish>;
+using ToFront = std::variant<Reply, TlsIdentity, Finish, FromReplica>;
 
 }  // namespace sandboxctl::api

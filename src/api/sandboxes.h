@@ -37,7 +37,7 @@ struct Limits {
 
 enum class State { kRunning, kPaused, kMaxValue = kPaused };
 
-/// It is part of a stored record, so a change here or in what it holds is a new version in manager/sqlite_storage.cc.
+/// It is part of a stored record, so a change here or in what it holds is a new format: see manager/storage.h.
 struct SandboxInfo {
   std::string id;  ///< 20 lower-case letters and digits. It stays the same over pause and resume.
   std::string template_name;
@@ -62,6 +62,7 @@ struct Ticket {
 
 struct CreateSandbox {
   static constexpr std::string_view kName = "sandbox.create";
+  static constexpr bool kNeedsCurrentRecords = true;
   static constexpr Roles kRoles = kAgents;
   using Answer = Ticket;
   std::string template_name;
@@ -74,6 +75,7 @@ struct CreateSandbox {
 
 struct GetSandbox {
   static constexpr std::string_view kName = "sandbox.get";
+  static constexpr bool kNeedsCurrentRecords = true;
   static constexpr Roles kRoles = kAnyKey;
   using Answer = Ticket;
   std::string id;
@@ -86,6 +88,7 @@ struct SandboxPage {
 
 struct ListSandboxes {
   static constexpr std::string_view kName = "sandbox.list";
+  static constexpr bool kNeedsCurrentRecords = true;
   static constexpr Roles kRoles = kAnyKey;
   using Answer = SandboxPage;
   std::optional<State> state;

@@ -1,6 +1,7 @@
 // An approver is attached while the front holds a descriptor for it: as long as its stream is open, or for a while
 // after it has asked for the list. If the front dies, the kernel detaches them all.
 
+#include <boost/json/serialize.hpp>
 #include <map>
 
 #include "base/loose_json.h"
@@ -29,6 +30,37 @@ void attach_approver(Exchange& exchange, std::function<void(Fd)> then) {
   });
 }
 
+using Gathered = std::function<void(const api::Outcome<api::WaitingApprovals>&)>;
+
+void merge_into(api::WaitingApprovals& all, const api::WaitingApprovals& more) {
+  auto whole = loose_json::parse_json_object(all.list);
+  const auto part = loose_json::parse_json_object(more.list);
+  boost::json::array* list = whole ? whole->get_object()["approvals"].if_array() : nullptr;
+  if (list == nullptr || !part) return;
+  const auto asks = loose_json::elements(loose_json::member(*part, "approvals"));
+  list->insert(list->begin(), asks.begin(), asks.end());
+  all.list = boost::json::serialize(*whole);
+  all.identity += " " + more.identity;
+}
+
+/// A replica that does not answer must not keep the others' asks from being shown.
+void add_other_replicas(Exchange& exchange, api::WaitingApprovals all, const Gathered& then) {
+  if (all.elsewhere.empty()) return then(all);
+  const std::string replica = std::move(all.elsewhere.back());
+  all.elsewhere.pop_back();
+  exchange.try_ask_at(replica, api::ListApprovals{.only_own_asks = true},
+                      [&exchange, all = std::move(all), then](const auto& more, Fd) mutable {
+                        if (more) merge_into(all, *more);
+                        add_other_replicas(exchange, std::move(all), then);
+                      });
+}
+
+void gather_approvals(Exchange& exchange, Gathered then) {
+  exchange.try_ask(api::ListApprovals{}, [&exchange, then = std::move(then)](const auto& own, Fd) {
+    own ? add_other_replicas(exchange, *own, then) : then(own);
+  });
+}
+
 void list_approvals(Exchange& exchange, http::Loop& loop, Presences& presences) {
   attach_approver(exchange, [&](Fd descriptor) {
     if (descriptor) {
@@ -36,8 +68,9 @@ void list_approvals(Exchange& exchange, http::Loop& loop, Presences& presences) 
       presence.descriptor = std::move(descriptor);
       presence.expiry = loop.after(kAttachedAfterList, [&presence] { presence.descriptor.close(); });
     }
-    exchange.ask(api::ListApprovals{},
-                 [&exchange](const api::WaitingApprovals& waiting) { reply_json_text(exchange, waiting.list); });
+    gather_approvals(exchange, [&exchange](const auto& waiting) {
+      waiting ? reply_json_text(exchange, waiting->list) : exchange.refuse(waiting.error());
+    });
   });
 }
 
@@ -50,7 +83,7 @@ class Inbox {
   void look() {
     if (exchange_.has_ended()) return;
     if (exchange_.has_sent_head() && !exchange_.has_room()) return look_after(kInboxInterval);
-    exchange_.try_ask(api::ListApprovals{}, [this, asked = front_.clock().uptime()](const auto& waiting, Fd) {
+    gather_approvals(exchange_, [this, asked = front_.clock().uptime()](const auto& waiting) {
       if (waiting) {
         const bool changed = std::exchange(identity_, waiting->identity) != waiting->identity;
         events_.send(changed ? EventSender::event("approvals", waiting->list) : "");

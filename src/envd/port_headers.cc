@@ -4,28 +4,13 @@
 
 #include "base/text.h"
 #include "envd/encoding.h"
+#include "front/passage.h"
 
 namespace sandboxctl::envd {
 namespace {
 
 bool is_among(std::string_view name, std::initializer_list<std::string_view> names) {
   return std::ranges::find(names, name) != names.end();
-}
-
-/// With the names in lower case beside them. RFC 9110, section 7.6.1.
-std::vector<std::pair<std::string, http::Header>> end_to_end(const http::Headers& headers) {
-  std::vector<std::string> listed = http::list_members(headers, "connection");
-  std::ranges::sort(listed);  // There can be thousands.
-  std::vector<std::pair<std::string, http::Header>> kept;
-  for (const http::Header& header : headers) {
-    std::string name = to_lower(header.name);
-    if (std::ranges::binary_search(listed, name) || name.starts_with("proxy-") ||
-        is_among(name, {"connection", "keep-alive", "te", "trailer", "upgrade"})) {
-      continue;
-    }
-    kept.emplace_back(std::move(name), header);
-  }
-  return kept;
 }
 
 bool is_our_cookie(std::string_view cookie) {
@@ -55,7 +40,8 @@ std::string for_own_host_only(std::string_view cookie) {
 
 http::Headers headers_going_in(const http::Headers& headers, std::span<const std::string> secrets) {
   http::Headers kept;
-  for (auto& [name, header] : end_to_end(headers)) {
+  for (http::Header& header : front::end_to_end(headers)) {
+    const std::string name = to_lower(header.name);
     if (name.starts_with("e2b-") || is_among(name, {"x-access-token", "x-api-key"})) continue;
     if (name == "cookie") header.value = without_our_cookies(header.value);
     std::string text = header.value;
@@ -75,7 +61,8 @@ http::Headers headers_going_in(const http::Headers& headers, std::span<const std
 
 http::Headers headers_coming_out(const http::Headers& headers, bool from_own_origin) {
   http::Headers kept;
-  for (auto& [name, header] : end_to_end(headers)) {
+  for (http::Header& header : front::end_to_end(headers)) {
+    const std::string name = to_lower(header.name);
     if (name == "set-cookie" && is_our_cookie(header.value)) continue;
     if (name == "set-cookie") header.value = for_own_host_only(header.value);
     // A browser would apply these to more than the sandbox's own host.

@@ -4,31 +4,15 @@
 
 #include "base/text.h"
 #include "envd/port_headers.h"
-#include "http/client_connection.h"
+#include "front/passage.h"
 
 namespace sandboxctl::envd {
 namespace {
 
 constexpr size_t kMaxPortExchanges = 256;
-constexpr int kMaxInterimReplies = 16;
-
-/// A body can come in chunks of one byte, each of which is a write, and other clients must have their turn.
-constexpr int kStepsAtOnce = 32;
-
-/// Moves what it can, and gives false once `to` takes no more, or `from` has ended and all of it is sent.
-bool pump(http::Stream& from, http::Stream& to) {
-  for (;;) {
-    to.output() += from.input();
-    from.consume(from.input().size());
-    if (!to.flush()) return false;
-    if (!to.has_room()) return true;
-    const http::Stream::Input input = from.read();
-    if (input != http::Stream::Input::kArrived) return input == http::Stream::Input::kNothing || to.unsent() > 0;
-  }
-}
 
 /// One request, on a connection of its own.
-class PortExchange final : private http::Listener {
+class PortExchange {
  public:
   PortExchange(Exchange& exchange, Sandbox& sandbox, Address address, http::RequestHead head)
       : exchange_(exchange), sandbox_(sandbox), address_(std::move(address)), head_(std::move(head)) {
@@ -36,17 +20,17 @@ class PortExchange final : private http::Listener {
   }
   PortExchange(const PortExchange&) = delete;
   PortExchange& operator=(const PortExchange&) = delete;
-  virtual ~PortExchange() {
+  ~PortExchange() {
     sandbox_.port_exchanges.erase(&exchange_);
     sandbox_.parts().client.abandon(dial_);
   }
 
   void dial() {
     const auto on_stream = [this](channel::StandardStream::Kind, Fd socket) -> Result<> {
-      http::Listener& listener = *this;
-      inside_.emplace(sandbox_.parts().loop, std::move(socket), listener);
-      inside_->send_head(head_);
-      exchange_.on_ready([this] { on_ready(); });
+      passage_.emplace(
+          sandbox_.parts().loop, exchange_, std::move(socket), head_,
+          [this](const http::Headers& headers) { return headers_coming_out(headers, !address_.by_host); },
+          [this](std::string_view fault) { give_up(strf("the server in the sandbox {}", fault)); });
       return {};
     };
     const auto on_end = [this](const channel::TaskEnded& ended) -> Result<> {
@@ -64,61 +48,6 @@ class PortExchange final : private http::Listener {
   }
 
  private:
-  using Kind = http::Event::Kind;
-
-  void on_ready() override {
-    if (exchange_.has_ended()) return;
-    if (!switched_) {
-      send_request();
-      relay_reply();
-    }
-    if (!switched_ || exchange_.has_ended()) return;
-    const bool inward = pump(exchange_.upgraded(), inside_->stream());
-    if (!pump(inside_->stream(), exchange_.upgraded()) || !inward) exchange_.cut();
-  }
-
-  /// If the server takes no more, it may still have answered.
-  void send_request() {
-    for (int steps = 0; inside_->flush() && inside_->has_room() && !sent_all_; ++steps) {
-      if (steps == kStepsAtOnce) return go_on_later();
-      const http::Event event = exchange_.read();
-      if (event.kind == Kind::kNothing) return;
-      sent_all_ = event.kind == Kind::kEnd;
-      sent_all_ ? inside_->send_end() : inside_->send_data(event.data);
-    }
-  }
-
-  void relay_reply() {
-    for (int steps = 0; !switched_ && exchange_.has_room(); ++steps) {
-      if (steps == kStepsAtOnce) return go_on_later();
-      const http::Event event = inside_->read();
-      switch (event.kind) {
-        case Kind::kNothing: return;
-        case Kind::kHead: relay_head(inside_->response()); break;
-        case Kind::kData: exchange_.send_data(event.data); break;
-        case Kind::kEnd: return exchange_.send_end();
-        case Kind::kClosed:
-        case Kind::kCut: return give_up("the server in the sandbox closed the connection before its reply ended");
-        default: return give_up("the server in the sandbox did not answer in HTTP/1.1");
-      }
-    }
-  }
-
-  void relay_head(const http::ResponseHead& head) {
-    switched_ = head.status == 101;
-    if (head.status < 200 && !switched_) {
-      if (++interim_replies_ > kMaxInterimReplies) give_up("the server in the sandbox sent too many interim replies");
-      return;
-    }
-    http::Headers headers = headers_coming_out(head.headers, !address_.by_host);
-    if (switched_) headers.push_back({"Upgrade", "websocket"});
-    exchange_.send_head({head.status, "", std::move(headers), head.body});
-  }
-
-  void go_on_later() {
-    next_turn_ = sandbox_.parts().loop.after({}, [this] { on_ready(); });
-  }
-
   void give_up(std::string why) { exchange_.refuse({502, "bad_gateway", std::move(why)}); }
 
   Exchange& exchange_;
@@ -126,11 +55,7 @@ class PortExchange final : private http::Listener {
   Address address_;
   http::RequestHead head_;
   uint64_t dial_ = 0;
-  std::optional<http::ClientConnection> inside_;
-  http::Loop::Timer next_turn_;
-  int interim_replies_ = 0;
-  bool sent_all_ = false;
-  bool switched_ = false;
+  std::optional<front::Passage> passage_;
 };
 
 std::string basic_password(const Exchange& exchange) {

@@ -4,9 +4,9 @@
 
 namespace sandboxctl::front {
 
-Connection::Connection(Front& front, Fd socket, http::TlsSession tls, bool is_for_metrics, std::function<void()> remove)
+Connection::Connection(Front& front, Fd socket, http::TlsSession tls, Source source, std::function<void()> remove)
     : front_(front),
-      is_for_metrics_(is_for_metrics),
+      source_(source),
       remove_(std::move(remove)),
       socket_(socket.get()),
       stream_(front.loop(), std::move(socket), *this),
@@ -64,7 +64,7 @@ bool Connection::advance() {
 }
 
 void Connection::begin_exchange(http::RequestHead head) {
-  exchange_.emplace(Exchange::Parts{front_.loop(), front_.manager(), client_, *this, is_for_metrics_}, std::move(head));
+  exchange_.emplace(Exchange::Parts{front_.loop(), front_.manager(), client_, *this, source_}, std::move(head));
   check_progress_after(Exchange::kStallPatience);
 }
 

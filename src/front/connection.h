@@ -13,7 +13,7 @@ class Connection final : private http::Listener {
   static constexpr std::chrono::seconds kIdlePatience{120};
 
   /// `tls` is null for plain HTTP. `remove` destroys the connection, and is called from the loop.
-  Connection(Front& front, Fd socket, http::TlsSession tls, bool is_for_metrics, std::function<void()> remove);
+  Connection(Front& front, Fd socket, http::TlsSession tls, Source source, std::function<void()> remove);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection() = default;
@@ -33,7 +33,7 @@ class Connection final : private http::Listener {
   void end();
 
   Front& front_;
-  bool is_for_metrics_;
+  Source source_;
   std::function<void()> remove_;
   int socket_;  ///< The stream's.
   http::Stream stream_;

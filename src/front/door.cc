@@ -70,8 +70,8 @@ Result<> Door::use_tls(const api::TlsIdentity& identity) {
   return {};
 }
 
-void Door::listen(Fd socket, bool is_for_metrics) {
-  Listening& listening = listening_.emplace_back(std::move(socket), is_for_metrics);
+void Door::listen(Fd socket, Source source) {
+  Listening& listening = listening_.emplace_back(std::move(socket), source);
   listening.watch = front_.loop().watch(listening.socket.get(), [this, &listening] { accept_clients(listening); });
 }
 
@@ -80,7 +80,7 @@ void Door::accept_clients(Listening& listening) {
   for (int count = 0; count < kClientsAtOnce; ++count) {
     Fd socket(accept4(listening.socket.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (socket) {
-      admit(std::move(socket), listening.is_for_metrics);
+      admit(std::move(socket), listening.source);
     } else if (errno == EAGAIN) {
       return;
     } else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS) {
@@ -93,21 +93,21 @@ void Door::accept_clients(Listening& listening) {
   }
 }
 
-void Door::admit(Fd socket, bool is_for_metrics) {
+void Door::admit(Fd socket, Source source) {
+  const bool needs_tls = tls_ && source != Source::kReplica;
   if (connections_.size() >= front_.settings().max_connections && !make_room()) {
-    if (!tls_) turn_away(socket.get());
+    if (!needs_tls) turn_away(socket.get());
     return;
   }
   http::TlsSession session;
-  if (tls_) {
+  if (needs_tls) {
     session.reset(SSL_new(tls_.get()));
     if (!session) return;
     SSL_set_accept_state(session.get());
   }
   keep_alive(socket.get());
   const auto place = connections_.emplace(connections_.end());
-  place->emplace(front_, std::move(socket), std::move(session), is_for_metrics,
-                 [this, place] { connections_.erase(place); });
+  place->emplace(front_, std::move(socket), std::move(session), source, [this, place] { connections_.erase(place); });
 }
 
 // It takes no key to ask for public pages and leave them unread, so that must not hold a place either.

@@ -17,7 +17,10 @@ class Door {
   /// For the connections that come from now on. If it fails, the former identity stays.
   Result<> use_tls(const api::TlsIdentity& identity);
 
-  void listen(Fd socket, bool is_for_metrics);
+  void listen(Fd socket, Source source);
+
+  /// Takes a connection. A replica's needs no TLS here, since the relay has done that.
+  void admit(Fd socket, Source source);
 
   /// Accepts no more, and stops the loop once all replies are sent, or after a short while.
   void close();
@@ -25,13 +28,12 @@ class Door {
  private:
   struct Listening {
     Fd socket;
-    bool is_for_metrics = false;
+    Source source = Source::kClient;
     http::Loop::Watch watch;
     http::Loop::Timer rest;
   };
 
   void accept_clients(Listening& listening);
-  void admit(Fd socket, bool is_for_metrics);
   bool make_room();
   void stop_when_idle(int looks_left);
 

@@ -5,6 +5,8 @@
 #include <boost/json/value.hpp>
 
 #include "base/text.h"
+#include "front/inquiry.h"
+#include "front/replica_requests.h"
 #include "front/target.h"
 #include "http/server_connection.h"
 
@@ -140,6 +142,19 @@ http::Event Exchange::read() {
 void Exchange::on_ready(std::function<void()> ready) {
   ready_ = std::make_shared<std::function<void()>>(std::move(ready));
   wake();
+}
+
+void Exchange::inquire(const std::string& replica, std::string_view name, std::string body,
+                       ManagerLink::RawCallback then) {
+  const uint64_t number = ++last_question_;
+  const auto hear = [this, number, then = std::move(then)](api::Outcome<std::string> answer, Fd descriptor) {
+    questions_.erase(number);
+    if (has_ended()) return;
+    if (answer || answer.error().code != api::kServeElsewhere) return then(std::move(answer), std::move(descriptor));
+    pass_to_replica(parts_.loop, *this, answer.error().message);
+  };
+  api::Question question{0, std::string(name), key_.clone(), std::move(body)};
+  questions_[number] = std::make_shared<Inquiry>(parts_.loop, parts_.manager, replica, std::move(question), hear);
 }
 
 void Exchange::reply(unsigned status, http::Headers headers, std::string_view body) {

@@ -19,6 +19,9 @@ class Stream;
 
 namespace sandboxctl::front {
 
+/// Where a connection came from: --listen, --metrics-listen, or another replica's front.
+enum class Source { kClient, kMetrics, kReplica };
+
 /// One request and its reply.
 ///
 /// It lives until the reply has ended or the client has gone, and is destroyed only from the loop, never within a call
@@ -36,7 +39,7 @@ class Exchange {
     ManagerLink& manager;
     http::ServerConnection& client;
     http::Listener& connection;
-    bool is_for_metrics = false;
+    Source source = Source::kClient;
   };
 
   Exchange(Parts parts, http::RequestHead head);
@@ -59,8 +62,8 @@ class Exchange {
   /// These two are empty on a route that needs no key.
   const api::Caller& caller() const { return caller_; }
   const Secret& key() const { return key_; }
-  /// Whether it came to --metrics-listen.
-  bool is_for_metrics() const { return parts_.is_for_metrics; }
+  bool is_for_metrics() const { return parts_.source == Source::kMetrics; }
+  bool is_from_replica() const { return parts_.source == Source::kReplica; }
 
   /// Reads all of the body. More than `limit` bytes is answered with a 413, and `then` is not called.
   void read_body(size_t limit, std::function<void(std::string)> then);
@@ -72,7 +75,8 @@ class Exchange {
   /// `ready` is called soon, and then whenever there may be more to read() or has_room() may have become true.
   void on_ready(std::function<void()> ready);
 
-  // The manager.
+  // The manager. If another replica has the sandbox, the question goes there. If the handler needs a way into such a
+  // sandbox, the whole request goes there and `then` is not called, so ask before reading the body.
 
   /// Asks with this request's key. A refusal is sent to the client, and `then` is not called.
   template <typename Request>
@@ -85,13 +89,13 @@ class Exchange {
   /// The same, for a handler that wants the refusal or the descriptor.
   template <typename Request>
   void try_ask(const Request& request, ManagerLink::Callback<Request> then) {
-    const uint64_t number = ++last_question_;
-    questions_[number] = parts_.manager.ask(
-        request, key_,
-        [this, number, then = std::move(then)](api::Outcome<typename Request::Answer> answer, Fd descriptor) {
-          questions_.erase(number);
-          if (!has_ended()) then(std::move(answer), std::move(descriptor));
-        });
+    try_ask_at({}, request, std::move(then));
+  }
+
+  /// The same, of the named replica, which has only a few seconds. The empty name is this one.
+  template <typename Request>
+  void try_ask_at(const std::string& replica, const Request& request, ManagerLink::Callback<Request> then) {
+    inquire(replica, Request::kName, wire::encode(request), ManagerLink::decoding<Request>(std::move(then)));
   }
 
   /// Makes a T that lives as long as the exchange. They are destroyed last first, and may still use it then.
@@ -132,6 +136,7 @@ class Exchange {
 
   /// False once it is over.
   bool advance();
+  void inquire(const std::string& replica, std::string_view name, std::string body, ManagerLink::RawCallback then);
   void collect_body();
   bool client_is_present();
   void flush();

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "front/replica_requests.h"
 #include "front/target.h"
 #include "names/address.h"
 
@@ -46,6 +47,7 @@ bool Front::is_own_host(std::string_view host) const {
 }
 
 void Front::dispatch(Exchange& exchange) {
+  if (is_question_of_replica(exchange)) return answer_replica(manager_, exchange);
   const std::string host = host_of(exchange);
   // Such a name is let through under any domain because its routes take a token. The metrics take none.
   const bool has_sandbox_host = !exchange.is_for_metrics() && is_sandbox_host(host);

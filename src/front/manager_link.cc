@@ -6,14 +6,14 @@ namespace {
 /// What may wait to be written to a manager that is behind.
 constexpr size_t kMaxBacklogBytes = size_t{16} << 20;
 
-/// Room in a frame for all of a question but its key and its body.
+/// Room in a frame for all of a question but its name, key and body.
 constexpr size_t kQuestionOverhead = 256;
 
 }  // namespace
 
 ManagerLink::ManagerLink(http::Loop& loop, Link link) : loop_(loop), link_(std::move(link)) {}
 
-void ManagerLink::start(std::function<void(api::ToFront)> hear) {
+void ManagerLink::start(std::function<void(api::ToFront, Fd)> hear) {
   hear_ = std::move(hear);
   watch_ = loop_.watch(link_.fd(), [this] { receive(); }, [this] { flush(); });
 }
@@ -34,7 +34,7 @@ ManagerLink::Pending ManagerLink::send(std::string_view name, const Secret& key,
   const auto refuse_soon = [&](const api::Refused& refused) {
     loop_.defer([this, id, refusal = refused.error()] { deliver({id, refusal}, Fd()); });
   };
-  if (body.size() + key.reveal().size() + kQuestionOverhead > api::kMaxQuestionFrame) {
+  if (name.size() + body.size() + key.reveal().size() + kQuestionOverhead > api::kMaxQuestionFrame) {
     refuse_soon(api::refuse(413, "request_too_large", "the request is too large"));
   } else if (link_.queued_bytes() > kMaxBacklogBytes) {
     refuse_soon(api::refuse(429, "server_busy", "the server has too many requests waiting; try again"));
@@ -54,7 +54,7 @@ void ManagerLink::receive() {
     if (auto* reply = std::get_if<api::Reply>(&message)) {
       deliver(std::move(*reply), std::move(descriptor));
     } else {
-      hear_(std::move(message));
+      hear_(std::move(message), std::move(descriptor));
     }
   }
 }

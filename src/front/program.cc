@@ -60,7 +60,11 @@ Result<> serve_clients(const std::function<void(Front&)>& add_routes) {
   ManagerLink manager(loop, std::move(link));
   Front front(loop, poller, clock, manager, config.settings);
   Door door(front);
-  manager.start([&](api::ToFront message) {
+  manager.start([&](api::ToFront message, Fd descriptor) {
+    if (std::holds_alternative<api::FromReplica>(message)) {
+      if (descriptor) door.admit(std::move(descriptor), Source::kReplica);
+      return;
+    }
     const auto* identity = std::get_if<api::TlsIdentity>(&message);
     if (identity == nullptr) return door.close();
     if (const auto used = door.use_tls(*identity); !used) complain(used.error());
@@ -78,8 +82,8 @@ Result<> serve_clients(const std::function<void(Front&)>& add_routes) {
     served = poller.dispatch(std::chrono::milliseconds(0));
     if (!served) loop.stop();
   });
-  door.listen(Fd(api::kListenerFd), false);
-  if (config.settings.has_metrics_listener) door.listen(Fd(api::kMetricsListenerFd), true);
+  door.listen(Fd(api::kListenerFd), Source::kClient);
+  if (config.settings.has_metrics_listener) door.listen(Fd(api::kMetricsListenerFd), Source::kMetrics);
   loop.run();
   return served;
 }

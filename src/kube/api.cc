@@ -16,7 +16,9 @@ using namespace std::chrono_literals;
 
 constexpr std::chrono::seconds kRequestPatience{30};
 constexpr size_t kMaxReplyBytes = size_t{16} << 20;
+/// Of objects that are kept whole, and of those that are only visited.
 constexpr size_t kMaxListed = 100'000;
+constexpr size_t kMaxVisited = 10'000'000;
 
 Result<std::string> read_body(Call& call) {
   for (std::string body;;) {
@@ -106,17 +108,27 @@ Result<Json> Api::exchange(const std::string& method, const std::string& path, c
   return reply;
 }
 
-Result<Api::Listing> Api::list(const std::string& collection, const Selector& selector) {
-  Listing listing;
+Result<std::string> Api::visit(const std::string& collection, const Selector& selector, size_t page_size,
+                               const std::function<Result<>(const Json&)>& take) {
   std::string next;
-  for (size_t asked = 0; asked < kMaxListed; asked += 500) {
-    const Json page = TRY(get(strf("{}{}&limit=500&continue={}", collection, query_for(selector), next)));
-    std::ranges::copy(elements(member(page, "items")), std::back_inserter(listing.items));
-    listing.version = text_at(page, "metadata", "resourceVersion");
+  for (size_t asked = 0; asked < kMaxVisited; asked += page_size) {
+    const Json page = TRY(get(strf("{}{}&limit={}&continue={}", collection, query_for(selector), page_size, next)));
+    for (const Json& item : elements(member(page, "items"))) TRY(take(item));
     next = credentials::percent_encoded(text_at(page, "metadata", "continue"));
-    if (next.empty()) return listing;
+    if (next.empty()) return std::string(text_at(page, "metadata", "resourceVersion"));
   }
-  return fail(strf("the API server lists more than {} objects", kMaxListed));
+  return fail(strf("the API server lists more than {} objects", kMaxVisited));
+}
+
+Result<Api::Listing> Api::list(const std::string& collection, const Selector& selector) {
+  constexpr size_t kPageSize = 500;
+  Listing listing;
+  listing.version = TRY(visit(collection, selector, kPageSize, [&](const Json& item) -> Result<> {
+    if (listing.items.size() == kMaxListed) return fail(strf("the API server lists more than {} objects", kMaxListed));
+    listing.items.push_back(item);
+    return {};
+  }));
+  return listing;
 }
 
 Result<> Api::watch(const std::string& collection, const Selector& selector, std::string version, Deadline deadline,

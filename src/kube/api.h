@@ -44,6 +44,10 @@ class Api {
   Result<Json> remove(const std::string& path, const Json& options = {}) { return exchange("DELETE", path, options); }
   Result<Listing> list(const std::string& collection, const Selector& selector);
 
+  /// Gives each object to `take`, in pages of `page_size`, which must fit a reply. Returns where a watch goes on from.
+  Result<std::string> visit(const std::string& collection, const Selector& selector, size_t page_size,
+                            const std::function<Result<>(const Json&)>& take);
+
   /// Follows changes after `version`, across watches that end. It fails with ESTALE when it is time to list again.
   Result<> watch(const std::string& collection, const Selector& selector, std::string version, Deadline deadline,
                  const Watcher& watcher);

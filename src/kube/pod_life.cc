@@ -67,6 +67,9 @@ class PodLife {
     const auto made = api_.create(pods_, pod_manifest(name_, order_, settings_));
     if (made) return {};
     if (made.error().errnum == EACCES || made.error().errnum == EEXIST) may_exist_ = false;
+    if (made.error().errnum == EACCES && made.error().message.contains("exceeded quota: ")) {
+      return fail_within("cannot make the pod", {made.error().message, "end another sandbox", EDQUOT});
+    }
     if (!made.error().message.contains(strf("RuntimeClass \"{}\" not found", settings_.runtime_class))) {
       return fail_within("cannot make the pod", made.error());
     }

@@ -1,9 +1,9 @@
 #include "kube/settings.h"
 
 #include "base/text.h"
+#include "kube/variables.h"
 
 namespace sandboxctl::kube {
-namespace {
 
 Result<std::string> namespace_in(const Environment& caller, const char* variable, const std::string& otherwise) {
   std::string name = caller.get(variable).value_or(otherwise);
@@ -13,11 +13,9 @@ Result<std::string> namespace_in(const Environment& caller, const char* variable
   return fail(strf("'{}' is not the name of a namespace", name), strf("set {}", variable));
 }
 
-}  // namespace
-
 Result<Settings> read_settings(const Environment& caller, const Order& order, const std::string& usual_namespace) {
   Settings settings;
-  settings.pods_namespace = TRY(namespace_in(caller, "SANDBOXCTL_KUBE_NAMESPACE", usual_namespace));
+  settings.pods_namespace = TRY(namespace_in(caller, kNamespaceVariable, usual_namespace));
   settings.canary_namespace =
       TRY(namespace_in(caller, "SANDBOXCTL_KUBE_CANARY_NAMESPACE", settings.pods_namespace + "-canaries"));
   settings.runtime_class = order.is_kata ? caller.get("SANDBOXCTL_KUBE_KATA_CLASS").value_or("kata")
@@ -28,8 +26,8 @@ Result<Settings> read_settings(const Environment& caller, const Order& order, co
                 "set it to this release's own image, in a registry that the nodes can pull from");
   }
   settings.image = order.image.value_or(caller.get("SANDBOXCTL_KUBE_IMAGE").value_or(settings.init_image));
-  settings.labels = caller.get("SANDBOXCTL_KUBE_LABELS").value_or("");
-  settings.priority_class = caller.get("SANDBOXCTL_KUBE_PRIORITY_CLASS").value_or("");
+  settings.labels = caller.get(kLabelsVariable).value_or("");
+  settings.priority_class = caller.get(kPriorityClassVariable).value_or("");
   if (const auto text = caller.get("SANDBOXCTL_KUBE_START_SECONDS")) {
     const auto seconds = parse_integer<uint16_t>(*text);
     if (!seconds || *seconds == 0) return fail("SANDBOXCTL_KUBE_START_SECONDS is not a number from 1 to 65535");

@@ -19,6 +19,9 @@ struct Settings {
   std::string priority_class;
 };
 
+/// The namespace that a variable names, checked so that it can stand in a path.
+Result<std::string> namespace_in(const Environment& caller, const char* variable, const std::string& otherwise);
+
 /// `usual_namespace` is that of the kubeconfig's context, or of the service account.
 Result<Settings> read_settings(const Environment& caller, const Order& order, const std::string& usual_namespace);
 

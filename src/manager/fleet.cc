@@ -35,6 +35,9 @@ api::Refused refusal_of_start(const Error& error, bool has_workspace) {
   if (error.errnum == EWOULDBLOCK && has_workspace) return api::refuse(409, "workspace_busy", error);
   if (error.errnum == EIDRM) return api::refuse(409, "workspace_removed", error);
   if (error.errnum == ESTALE) return api::refuse(503, "template_changed", error);
+  if (error.errnum == EDQUOT && error.message.contains("exceeded quota: ")) {
+    return api::refuse(429, "over_quota", error);  // A ResourceQuota.
+  }
   log_error("a sandbox did not start", error);
   constexpr std::array kShortages = {EAGAIN, ENOMEM, EMFILE, ENFILE, ENOSPC, EDQUOT, EUSERS};
   if (std::ranges::count(kShortages, error.errnum) > 0) return api::refuse(429, "over_capacity", error);
@@ -63,20 +66,11 @@ Result<std::unique_ptr<Fleet>> Fleet::recover(Parts parts) {
   if (const auto tenants = TRY(live_tenants(parts.storage)); tenants.size() == 1) fleet->sole_tenant_ = tenants[0];
 
   std::vector<SandboxRecord> records = TRY(parts.storage.sandboxes());
-  for (SandboxRecord& record : records) {
-    const api::SandboxInfo info = record.info;
-    Member& member = fleet->members_[info.id] = Member{.record = std::move(record), .phase = Phase::kPaused};
-    fleet->renew_tokens(member);
-    if (info.state == api::State::kPaused) continue;
-    const auto saved = TRY(workspace::Store::open(parts.state, member.record.tenant, parts.clock))
-                           .find(info.workspace.empty() ? own_workspace(info.id) : info.workspace);
-    if (saved || saved.error().errnum != ENOENT) {
-      fleet->note_paused(member);
-    } else {
-      fleet->forget(member, {});
-    }
+  for (SandboxRecord& record : records) TRY(fleet->recover_one(std::move(record)));
+  // Replicas have their runs on the volume and their sandboxes in the cluster, so one can be lost without the other.
+  if (parts.peers == nullptr) {
+    log_if_failed("cannot look for the workspaces of killed sandboxes", fleet->clear_forgotten_workspaces());
   }
-  log_if_failed("cannot look for the workspaces of killed sandboxes", fleet->clear_forgotten_workspaces());
   for (const std::string& flag : parts.launcher.options.warm) {
     const auto names = split(flag, '/');
     if (names.size() != 2) return fail(strf("--warm {} makes no sense", flag), "write TENANT/TEMPLATE");
@@ -89,6 +83,24 @@ Result<std::unique_ptr<Fleet>> Fleet::recover(Parts parts) {
     fleet->pool_.keep_warm(tenant, (*chosen)->name);
   }
   return fleet;
+}
+
+Fleet::Member& Fleet::add_paused(SandboxRecord record) {
+  Member& member = members_[record.info.id];
+  member = Member{.record = std::move(record), .phase = Phase::kPaused};
+  renew_tokens(member);
+  return member;
+}
+
+Result<> Fleet::recover_one(SandboxRecord record) {
+  Member& member = add_paused(std::move(record));
+  const api::SandboxInfo& info = member.record.info;
+  if (info.state == api::State::kPaused) return {};
+  const auto store = workspace::Store::open(parts_.state, member.record.tenant, parts_.clock);
+  const auto saved =
+      store ? store->find(info.workspace.empty() ? own_workspace(info.id) : info.workspace) : Failure(store.error());
+  !store || saved || saved.error().errnum != ENOENT ? note_paused(member) : forget(member, {});
+  return store ? Result<>() : Failure(store.error());
 }
 
 // A kill forgets the sandbox before its workspace is removed, and a crash can come between. Only a sandbox whose run
@@ -327,7 +339,7 @@ void Fleet::keep_time() {
   for (auto next = members_.begin(); next != members_.end();) {
     Member& member = (next++)->second;
     if (member.phase == Phase::kPaused) {
-      if (member.record.expires_paused && today >= member.record.info.ends) forget(member, {});
+      if (!member.is_leaving && has_expired(member.record, today)) forget(member, {});
     } else if (now < member.deadline) {
       continue;
     } else if (member.phase != Phase::kRunning) {
@@ -336,11 +348,13 @@ void Fleet::keep_time() {
       member.record.info.pauses_at_end ? pause(member, "timeout", {}) : kill(member, "timeout", {});
     }
   }
+  if (parts_.peers != nullptr) release_paused();
 }
 
 void Fleet::tend() {
   pool_.tend();
   log_if_failed("cannot look for revoked keys", act_on_revocations());
+  if (parts_.peers != nullptr && !draining_) take_over();
 }
 
 void Fleet::drain() {

@@ -13,7 +13,8 @@
 namespace sandboxctl::manager {
 
 /// Every tenant's sandboxes, running and paused. fleet.cc has their lives; fleet_admission.cc, who may have one;
-/// fleet_access.cc, their tokens; and fleet_reports.cc, what is told of them.
+/// fleet_access.cc, their tokens; fleet_reports.cc, what is told of them; and fleet_sharing.cc, how they pass between
+/// replicas. A replica's members are the sandboxes that it keeps. It knows the rest from Peers::sandboxes().
 class Fleet final : public Roll {
  public:
   /// All outlive it.
@@ -26,6 +27,7 @@ class Fleet final : public Roll {
     Janitor& janitor;
     Counters& counters;
     const audit::KeyedHash& token_key;
+    Peers* peers = nullptr;  ///< Null for a lone server.
   };
 
   /// Takes over what an earlier server left, whose supervisors must have ended. A sandbox that was running is paused
@@ -48,12 +50,15 @@ class Fleet final : public Roll {
   bool is_draining() const { return draining_; }
   void pause_all();
   bool has_processes() const;
+  /// Whether it has sandboxes that it has yet to leave to the other replicas.
+  bool owes_peers() const { return parts_.peers != nullptr && !members_.empty(); }
 
   /// Brings the gauges in Parts::counters up to date.
   void report(const std::vector<std::string>& tenants) const;
 
   api::Outcome<const SandboxRecord*> find(const std::string& tenant, const std::string& id) const override;
   std::vector<const SandboxRecord*> of_tenant(const std::string& tenant) const override;
+  std::string keeper_of(const std::string& id) const override;
   api::Outcome<std::string> find_by_proof(const std::string& id,
                                           const std::function<bool(const Tokens&)>& fits) override;
   api::Outcome<api::Entered> enter(const std::string& id, Fd* connection) override;
@@ -74,6 +79,7 @@ class Fleet final : public Roll {
     Settled on_settled;                      ///< Of the change that is under way.
     std::vector<std::function<void()>> waiting;  ///< Requests to try again after that.
     std::deque<api::Usage> samples;
+    bool is_leaving = false;  ///< Its release failed, yet may have taken effect, so another replica may have it.
 
     bool is_visible() const { return phase != Phase::kCreating && phase != Phase::kKilling; }
     bool is_changing() const { return phase == Phase::kPausing || phase == Phase::kResuming; }
@@ -89,7 +95,17 @@ class Fleet final : public Roll {
 
   Fleet(Parts parts, tasks::Timer refill_timer);
 
+  Member& add_paused(SandboxRecord record);
+  Result<> recover_one(SandboxRecord record);
   Result<> clear_forgotten_workspaces();
+
+  const SharedSandbox* find_shared(const std::string& id) const;
+  std::vector<const SandboxRecord*> shared_of_tenant(const std::string& tenant) const;
+  /// Makes the tenant's sandbox a member, unless another replica has it.
+  api::Outcome<Member*> hold(const std::string& tenant, const std::string& id);
+  api::Outcome<std::string> find_shared_by_proof(const std::string& id, const std::function<bool(const Tokens&)>& fits);
+  void release_paused();
+  void take_over();
 
   api::Outcome<> create(const api::Caller& caller, api::CreateSandbox request, const Reply<api::Ticket>& reply);
   api::Outcome<> resume(Member& member, std::chrono::seconds timeout, Settled then);
@@ -117,6 +133,7 @@ class Fleet final : public Roll {
   api::Outcome<std::string> admit_workspace(const std::string& tenant, const std::vector<api::Pair>& metadata) const;
   size_t count_running() const;
 
+  Tokens tokens_of(const SandboxRecord& record) const;
   void renew_tokens(Member& member) const;
   api::Outcome<> check_holders(Member& member);
   void cut_off(Member& member);
@@ -139,8 +156,17 @@ class Fleet final : public Roll {
   bool refill_is_due_ = false;
   std::string sole_tenant_;  ///< Where sandboxes share the host's kernel.
   size_t revocations_seen_ = 0;
+  Uptime next_release_{};
   bool draining_ = false;
 };
+
+inline api::Refused refusal_for_paused() {
+  return api::refuse(409, "sandbox_paused", "the sandbox is paused; connect to it, which resumes it");
+}
+
+inline bool has_expired(const SandboxRecord& paused, api::Moment now) {
+  return paused.expires_paused && now >= paused.info.ends;
+}
 
 /// The name of the workspace that is made for a sandbox's pause.
 inline constexpr std::string_view kOwnWorkspacePrefix = "sandbox-";

@@ -29,14 +29,17 @@ api::Refused bad_token() {
 
 }  // namespace
 
-void Fleet::renew_tokens(Member& member) const {
-  constexpr size_t kSeedBytes = 16;
-  SandboxRecord& record = member.record;
-  if (record.token_seed.empty()) record.token_seed = to_hex(random_bytes(kSeedBytes));
+Roll::Tokens Fleet::tokens_of(const SandboxRecord& record) const {
   const auto token = [&](std::string_view use) {
     return parts_.token_key.of(strf("{} {} {}", use, record.info.id, record.token_seed)).str();
   };
-  member.tokens = {token("access"), token("traffic")};
+  return {token("access"), token("traffic")};
+}
+
+void Fleet::renew_tokens(Member& member) const {
+  constexpr size_t kSeedBytes = 16;
+  if (member.record.token_seed.empty()) member.record.token_seed = to_hex(random_bytes(kSeedBytes));
+  member.tokens = tokens_of(member.record);
 }
 
 void Fleet::cut_off(Member& member) {
@@ -97,6 +100,17 @@ api::Outcome<std::string> Fleet::find_by_proof(const std::string& id, const std:
     TRY(check_holders(member));
     if (fits(member.tokens)) return entry->first;
   }
+  return parts_.peers != nullptr ? find_shared_by_proof(id, fits) : bad_token();
+}
+
+// This only finds the way. The replica that has the sandbox checks the proof again, and the holders' keys.
+api::Outcome<std::string> Fleet::find_shared_by_proof(const std::string& id,
+                                                      const std::function<bool(const Tokens&)>& fits) {
+  const auto& shared = parts_.peers->sandboxes();
+  const auto [first, last] = id.empty() ? std::pair(shared.begin(), shared.end()) : shared.equal_range(id);
+  for (auto entry = first; entry != last; ++entry) {
+    if (!members_.contains(entry->first) && fits(tokens_of(entry->second.record))) return entry->first;
+  }
   return bad_token();
 }
 
@@ -110,12 +124,15 @@ api::Outcome<api::Entered> Fleet::enter_by_token(const api::EnterSandbox& reques
 }
 
 api::Outcome<api::Entered> Fleet::enter(const std::string& id, Fd* connection) {
+  if (const SharedSandbox* shared = find_shared(id)) {
+    const std::string keeper = keeper_of(id);
+    if (keeper.empty() || shared->record.info.state != api::State::kRunning) return refusal_for_paused();
+    return api::refuse(421, api::kServeElsewhere, keeper);
+  }
   const auto found = members_.find(id);
   if (found == members_.end() || !found->second.is_visible()) return bad_token();
   const Member& member = found->second;
-  if (member.phase != Phase::kRunning) {
-    return api::refuse(409, "sandbox_paused", "the sandbox is paused; connect to it, which resumes it");
-  }
+  if (member.phase != Phase::kRunning) return refusal_for_paused();
   if (connection != nullptr) {
     if (member.supervised->is_behind())
       return api::refuse(429, "sandbox_busy", "the sandbox is not answering; try again");

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "manager/fleet.h"
+#include "manager/keys.h"
 #include "manager/narrowing.h"
 #include "workspace/store.h"
 
@@ -29,6 +30,11 @@ size_t Fleet::count_running() const {
 api::Outcome<> Fleet::admit_kernel(const std::string& tenant, const Template& chosen) {
   if (options_.allow_shared_kernel) return {};
   if (!has_own_kernel(options_.tier)) {
+    if (sole_tenant_.empty() && parts_.peers != nullptr) {
+      // Each replica must come to the same one.
+      const auto tenants = TRY(api::or_internal(live_tenants(parts_.storage)));
+      if (!tenants.empty()) sole_tenant_ = tenants[0];
+    }
     if (sole_tenant_.empty()) sole_tenant_ = tenant;
     if (sole_tenant_ == tenant) return {};
   } else if (has_own_kernel(parts_.launcher.tier_for(chosen))) {
@@ -47,6 +53,13 @@ api::Outcome<> Fleet::admit(const std::string& tenant, const Template& chosen, b
     if (member.record.tenant != tenant) continue;
     if (member.supervised) {
       use.add_running(member.record.info.limits);
+    } else {
+      ++use.paused;
+    }
+  }
+  for (const SandboxRecord* record : shared_of_tenant(tenant)) {
+    if (record->info.state == api::State::kRunning) {
+      use.add_running(record->info.limits);
     } else {
       ++use.paused;
     }

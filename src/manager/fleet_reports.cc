@@ -37,11 +37,14 @@ api::Outcome<const SandboxRecord*> Fleet::find(const std::string& tenant, const 
   if (found != members_.end() && found->second.is_visible() && found->second.record.tenant == tenant) {
     return &found->second.record;
   }
+  if (const SharedSandbox* shared = find_shared(id); shared != nullptr && shared->record.tenant == tenant) {
+    return &shared->record;
+  }
   return api::refuse(404, "no_such_sandbox", "the sandbox was not found; it may have been killed, or timed out");
 }
 
 std::vector<const SandboxRecord*> Fleet::of_tenant(const std::string& tenant) const {
-  std::vector<const SandboxRecord*> records;
+  std::vector<const SandboxRecord*> records = shared_of_tenant(tenant);
   for (const auto& [id, member] : members_) {
     if (member.is_visible() && member.record.tenant == tenant) records.push_back(&member.record);
   }
@@ -151,7 +154,11 @@ void Fleet::report(const std::vector<std::string>& tenants) const {
   Counters& counters = parts_.counters;
   counters.set(kCapacity, "", "", options_.max_sandboxes);
   for (const std::string& tenant : tenants) {
-    const auto records = of_tenant(tenant);
+    auto records = of_tenant(tenant);
+    // So that the replicas' figures add up.
+    std::erase_if(records, [this](const SandboxRecord* one) {
+      return one->info.state == api::State::kRunning && !members_.contains(one->info.id);
+    });
     const auto paused = std::ranges::count(records, api::State::kPaused, [](auto* one) { return one->info.state; });
     counters.set(kSandboxes, tenant, "state=\"running\"", static_cast<double>(std::ssize(records) - paused));
     counters.set(kSandboxes, tenant, "state=\"paused\"", static_cast<double>(paused));

@@ -9,10 +9,6 @@ constexpr size_t kMaxWaitingRequests = 64;
 
 constexpr Counters::Family kRefusals{"sandbox_refusals_total", "counter", "Creates that were refused, by their code."};
 
-api::Refused is_paused() {
-  return api::refuse(409, "sandbox_paused", "the sandbox is paused; connect to it, which resumes it");
-}
-
 std::function<void(const api::Outcome<>&)> then_done(const Reply<api::Done>& reply) {
   return
       [reply](const api::Outcome<>& outcome) { outcome ? reply(api::Done{}) : reply(api::Refused(outcome.error())); };
@@ -24,8 +20,7 @@ template <typename Answer>
 void Fleet::when_settled(const api::Caller& caller, const std::string& id, const Reply<Answer>& reply,
                          const std::function<api::Outcome<>(Member&)>& act) {
   const auto acted = [&]() -> api::Outcome<> {
-    TRY(find(caller.tenant, id));
-    Member& member = members_.at(id);
+    Member& member = *TRY(hold(caller.tenant, id));
     if (!member.is_changing()) return act(member);
     if (member.waiting.size() >= kMaxWaitingRequests) {
       return api::refuse(429, "sandbox_busy", "the sandbox is being paused or resumed; try again");
@@ -50,8 +45,7 @@ void Fleet::add_requests(Manager& manager) {
 
   manager.add_simple<api::GetSandbox>(
       [this](const Caller& caller, const api::GetSandbox& request) -> Outcome<api::Ticket> {
-        TRY(find(caller.tenant, request.id));
-        return ticket_for(caller, members_.at(request.id), false);
+        return ticket_for(caller, *TRY(hold(caller.tenant, request.id)), false);
       });
 
   manager.add_simple<api::ListSandboxes>(
@@ -80,7 +74,7 @@ void Fleet::add_requests(Manager& manager) {
   manager.add<api::SetTimeout>(
       [this](const Caller& caller, const api::SetTimeout& request, const Reply<api::Done>& reply) {
         when_settled(caller, request.id, reply, [this, request, reply](Member& member) -> Outcome<> {
-          if (member.phase == Phase::kPaused) return is_paused();
+          if (member.phase == Phase::kPaused) return refusal_for_paused();
           set_timeout(member, request.timeout, request.only_extend);
           store(member);
           reply(api::Done{});
@@ -93,7 +87,7 @@ void Fleet::add_requests(Manager& manager) {
         when_settled(caller, request.id, reply, [this, reply](Member& member) -> Outcome<> {
           // On record first, so that a crash during the save leaves a sandbox that does not expire.
           if (std::exchange(member.record.expires_paused, false)) store(member);
-          if (member.phase == Phase::kPaused) return is_paused();
+          if (member.phase == Phase::kPaused) return refusal_for_paused();
           pause(member, "paused", then_done(reply));
           return {};
         });

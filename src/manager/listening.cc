@@ -69,6 +69,17 @@ Result<Bound> bind_to(std::string_view text, bool has_tls) {
                ntohs(is_v4 ? v4.sin_port : v6.sin6_port)};
 }
 
+Result<> listen_for_peers(const std::string& text, Listening& listening) {
+  const names::IpAddress address = TRY(parse_listen(text)).address;
+  if (address.bytes().find_first_not_of('\0') == std::string_view::npos) {
+    return fail("the other replicas cannot dial " + address.str(), "give this machine's own address");
+  }
+  Bound bound = TRY(bind_to(text, true));
+  listening.peers = std::move(bound.socket);
+  listening.peer_endpoint = {address, bound.port};
+  return {};
+}
+
 Result<std::string> checked_host(std::string_view flag, const std::string& text) {
   const auto host = names::HostName::parse(text);
   if (!host) return fail_within(flag, host.error());
@@ -96,6 +107,10 @@ Result<Listening> start_listening(const Options& options) {
   listening.api = std::move(bound->socket);
   settings.address = bound->address;
   settings.port = bound->port;
+  if (!options.peer_listen.empty()) {
+    const auto listens = listen_for_peers(options.peer_listen, listening);
+    if (!listens) return fail_within("--peer-listen", listens.error());
+  }
   if (options.metrics_listen.empty()) return listening;
 
   bound = bind_to(options.metrics_listen, settings.is_tls);

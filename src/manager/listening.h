@@ -3,6 +3,7 @@
 #include "api/protocol.h"
 #include "base/fd.h"
 #include "manager/options.h"
+#include "names/address.h"
 
 namespace sandboxctl::manager {
 
@@ -13,6 +14,8 @@ struct Listening {
   api::Settings settings;
   std::string url;
   std::string metrics_url;
+  Fd peers;  ///< These two only with --peer-listen.
+  std::optional<names::Endpoint> peer_endpoint;
 };
 
 /// Refuses an address other than loopback without TLS.

@@ -1,5 +1,7 @@
 #include "manager/manager.h"
 
+#include <algorithm>
+
 #include "manager/keys.h"
 #include "supervisor/threads.h"
 
@@ -8,10 +10,26 @@ namespace {
 
 constexpr size_t kMaxBackgroundJobs = 64;
 
+/// Whether a refusal may come only of this replica's not having seen what another has just recorded. None of these
+/// follows a change that would be made twice.
+bool may_be_out_of_date(const api::Refusal& refusal, int retries) {
+  constexpr int kMostRetriesOfClaim = 5;
+  constexpr std::array<std::string_view, 5> kCodes = {"bad_key", "bad_token", "unauthenticated", "no_such_sandbox",
+                                                      "sandbox_paused"};
+  if (refusal.code == kSandboxMoving) return retries < kMostRetriesOfClaim;
+  return retries == 0 && std::ranges::count(kCodes, refusal.code) > 0;
+}
+
 }  // namespace
 
-void Manager::add_entry(std::string_view name, api::Roles roles, RawHandler handler) {
-  CHECK(table_.emplace(name, Entry{roles, std::move(handler)}).second);
+struct Manager::Attempt {
+  api::Question question;
+  RawReply reply;
+  int retries = 0;
+};
+
+void Manager::add_entry(std::string_view name, api::Roles roles, bool needs_current_records, RawHandler handler) {
+  CHECK(table_.emplace(name, Entry{roles, needs_current_records, std::move(handler)}).second);
 }
 
 api::Outcome<> Manager::in_background(std::function<std::function<void()>()> work) {
@@ -40,6 +58,34 @@ api::Outcome<api::Caller> Manager::authenticate(const Secret& secret) {
 }
 
 void Manager::answer(const api::Question& question, RawReply reply) {
+  if (parts_.peers == nullptr) return answer_at_once(question, std::move(reply));
+  const auto attempt = std::make_shared<Attempt>(
+      Attempt{{question.id, question.name, question.key.clone(), question.body}, std::move(reply)});
+  const auto entry = table_.find(question.name);
+  const bool must_wait = entry != table_.end() && entry->second.needs_current_records;
+  must_wait ? retry_when_current(attempt) : answer_as_replica(attempt);
+}
+
+void Manager::retry_when_current(const std::shared_ptr<Attempt>& attempt) {
+  ++attempt->retries;
+  const auto waits = parts_.peers->when_current([this, attempt] { answer_as_replica(attempt); });
+  if (!waits) attempt->reply(api::Refused(waits.error()), Fd());
+}
+
+void Manager::answer_as_replica(const std::shared_ptr<Attempt>& attempt) {
+  // A process that was stopped finds questions waiting before it looks at the time.
+  if (const auto held = parts_.peers->check_lease(); !held) {
+    return attempt->reply(api::refuse(503, "lease_lost", "this replica is stopping; try again"), Fd());
+  }
+  const auto is_answered = std::make_shared<bool>(false);
+  answer_at_once(attempt->question, [this, attempt, is_answered](api::Outcome<std::string> outcome, Fd descriptor) {
+    if (std::exchange(*is_answered, true)) return;
+    if (!outcome && may_be_out_of_date(outcome.error(), attempt->retries)) return retry_when_current(attempt);
+    attempt->reply(std::move(outcome), std::move(descriptor));
+  });
+}
+
+void Manager::answer_at_once(const api::Question& question, RawReply reply) {
   const auto entry = table_.find(question.name);
   const auto caller = [&]() -> api::Outcome<api::Caller> {
     if (entry == table_.end()) return api::refuse(501, "not_supported", "the manager has no such request");

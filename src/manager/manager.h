@@ -7,6 +7,7 @@
 #include "api/protocol.h"
 #include "base/clock.h"
 #include "base/poller.h"
+#include "manager/peers.h"
 #include "manager/storage.h"
 #include "manager/templates.h"
 
@@ -46,6 +47,8 @@ class Roll {
   virtual api::Outcome<const SandboxRecord*> find(const std::string& tenant, const std::string& id) const = 0;
   /// Running and paused, in no order.
   virtual std::vector<const SandboxRecord*> of_tenant(const std::string& tenant) const = 0;
+  /// The other replica that has it, or else "".
+  virtual std::string keeper_of(const std::string& id) const = 0;
 
   /// For a proof that is made from a token, such as a signed URL: calls `fits` with the tokens of the sandbox `id`, or
   /// if that is empty of each one, and gives the id of the first that fits. A 401 if none does.
@@ -71,6 +74,7 @@ class Manager {
     Templates& templates;
     Roll& sandboxes;
     supervisor::Jobs& jobs;
+    Peers* peers = nullptr;  ///< Null for a lone server.
   };
 
   /// For a secret that stands in for a key, such as a session's: the id of that key, if it is one.
@@ -83,7 +87,8 @@ class Manager {
   /// The handler is called only for a key that has one of Request::kRoles. It must keep to `caller.tenant` itself.
   template <typename Request>
   void add(std::function<void(const api::Caller&, Request, Reply<typename Request::Answer>)> handler) {
-    add_entry(Request::kName, Request::kRoles,
+    constexpr bool kNeedsCurrentRecords = requires { Request::kNeedsCurrentRecords; };
+    add_entry(Request::kName, Request::kRoles, kNeedsCurrentRecords,
               [handler = std::move(handler)](const api::Caller& caller, std::string_view body, RawReply reply) {
                 auto request = wire::decode<Request>(body);
                 if (!request) return reply(api::refuse(400, "malformed_request", request.error()), Fd());
@@ -124,10 +129,16 @@ class Manager {
   using RawHandler = std::function<void(const api::Caller&, std::string_view body, RawReply)>;
   struct Entry {
     api::Roles roles;
+    bool needs_current_records = false;
     RawHandler handler;
   };
 
-  void add_entry(std::string_view name, api::Roles roles, RawHandler handler);
+  struct Attempt;
+
+  void add_entry(std::string_view name, api::Roles roles, bool needs_current_records, RawHandler handler);
+  void answer_at_once(const api::Question& question, RawReply reply);
+  void answer_as_replica(const std::shared_ptr<Attempt>& attempt);
+  void retry_when_current(const std::shared_ptr<Attempt>& attempt);
 
   Parts parts_;
   std::map<std::string, Entry, std::less<>> table_;

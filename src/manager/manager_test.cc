@@ -16,6 +16,7 @@ namespace sandboxctl::manager {
 namespace {
 
 struct NoSandboxes final : Roll {
+  std::string keeper_of(const std::string&) const override { return {}; }
   api::Outcome<const SandboxRecord*> find(const std::string&, const std::string&) const override { std::abort(); }
   std::vector<const SandboxRecord*> of_tenant(const std::string&) const override { std::abort(); }
   api::Outcome<std::string> find_by_proof(const std::string&, const std::function<bool(const Tokens&)>&) override {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,6 +33,10 @@ struct Options {
   std::vector<std::string> warm;  ///< TENANT/TEMPLATE: those that are always in use.
   uint32_t pool_seconds = 300;    ///< The greatest age of a waiting sandbox.
   uint32_t drain_seconds = 10;
+
+  std::string peer_listen;  ///< Only for a replica.
+  uint32_t lease_seconds = 30;
+  std::map<std::string, std::string> tenant_classes;  ///< The priority class of each tenant's pods.
 };
 
 /// Whether a sandbox's system calls go to a kernel of its own.

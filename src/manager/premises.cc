@@ -11,21 +11,30 @@
 #include "base/path.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "kube/variables.h"
 #include "manager/log.h"
 #include "manager/storage.h"
 #include "tiers/cgroup_home.h"
 
 namespace sandboxctl::manager {
 
-Result<Claim> claim_state(const StateDirectory& state) {
+Result<bool> has_records_in_cluster(const StateDirectory& state, const Environment& caller) {
+  if (caller.get(kube::kRecordsVariable)) return true;
+  if (access(join_path(state.path(), kReplicasFolder).c_str(), F_OK) < 0) return false;
+  return fail(strf("replicas share {}, so its keys and sandboxes are recorded in a cluster", state.path()),
+              strf("set {} as they have it", kube::kRecordsVariable));
+}
+
+Result<Claim> claim_state(const StateDirectory& state, bool is_replica) {
   constexpr std::chrono::milliseconds kLookInterval{20};
   constexpr int kLooksBeforeSaying = 100;
   const Fd folder = TRY(state.folder(kServerFolder));
   Claim claim;
   claim.server = TRY(open_at(folder.get(), "server.lock", O_RDWR | O_CREAT, 0600));
-  if (flock(claim.server.get(), LOCK_EX | LOCK_NB) < 0) {
+  if (flock(claim.server.get(), (is_replica ? LOCK_SH : LOCK_EX) | LOCK_NB) < 0) {
     return fail("another server is using " + state.path(), "stop it, or give this one its own SANDBOXCTL_HOME");
   }
+  if (is_replica) return claim;
   claim.supervisors = TRY(open_at(folder.get(), "supervisors.lock", O_RDWR | O_CREAT, 0600));
   for (int looks = 1; flock(claim.supervisors.get(), LOCK_EX | LOCK_NB) < 0; ++looks) {
     if (errno != EWOULDBLOCK) return fail_errno(errno, "lock supervisors.lock");

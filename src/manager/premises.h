@@ -9,11 +9,18 @@ namespace sandboxctl::manager {
 
 struct Claim {
   Fd server;       ///< Keeps a second server from this state directory.
-  Fd supervisors;  ///< See hosted::kLockFd.
+  Fd supervisors;  ///< See hosted::kLockFd. A replica has none.
 };
 
-/// Fails if another server has the state directory. Waits until the supervisors of one that was killed have saved.
-Result<Claim> claim_state(const StateDirectory& state);
+/// The state directory's folder for what replicas share.
+inline constexpr const char* kReplicasFolder = "replicas";
+
+/// Whether the records are in a cluster. Fails if the state directory is that of replicas and the environment is not.
+Result<bool> has_records_in_cluster(const StateDirectory& state, const Environment& caller);
+
+/// Fails if another server has the state directory, unless both are replicas. A lone server waits until the supervisors
+/// of one that was killed have saved.
+Result<Claim> claim_state(const StateDirectory& state, bool is_replica);
 
 /// The secret from which sandboxes' tokens follow. It is made if it is missing.
 Result<Secret> load_token_key(const StateDirectory& state);

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/program.h"
 #include "confine/privileges.h"
+#include "kube/variables.h"
 #include "manager/fleet.h"
 #include "manager/front_process.h"
 #include "manager/keys.h"
@@ -55,6 +56,15 @@ Result<> check_tenants(const Options& options, Storage& storage) {
               "add --tier gvisor; or, if the tenants trust each other, --allow-shared-kernel");
 }
 
+Result<> check_replica_flags(const Options& options, bool is_replica) {
+  if (is_replica == options.peer_listen.empty()) {
+    return fail(strf("a replica needs both --peer-listen and {}", kube::kRecordsVariable),
+                "give both, or for a lone server neither: see docs/replicas.md");
+  }
+  if (!is_replica || options.tier == policy::Tier::kKubernetes || options.tier == policy::Tier::kKata) return {};
+  return fail("replicas need sandboxes that another can end, which pods are", "add --tier kubernetes or --tier kata");
+}
+
 class Server {
  public:
   /// All outlive it.
@@ -78,8 +88,9 @@ class Server {
     front_ = TRY(FrontProcess::start(program_, listening_, tls_, manager_, counters_));
     announce();
 
-    while (!fleet_.is_draining() || fleet_.has_processes() || janitor_.is_busy()) {
+    while (!fleet_.is_draining() || fleet_.has_processes() || fleet_.owes_peers() || janitor_.is_busy()) {
       TRY(parts_.poller.dispatch(kTick));
+      if (const auto held = keep_lease(); !held) return fence(held.error());
       keep_time();
     }
     if (front_) front_->tell(api::Finish{});
@@ -91,6 +102,27 @@ class Server {
   }
 
  private:
+  Result<> keep_lease() {
+    if (parts_.peers == nullptr) return {};
+    for (Fd& connection : parts_.peers->take_arrivals()) {
+      if (front_) front_->tell(api::FromReplica{}, std::move(connection));
+    }
+    parts_.peers->keep_time();
+    return parts_.peers->check_lease();
+  }
+
+  /// Ends every sandbox before another replica may take them over. Those that have not saved in time are killed.
+  Result<> fence(const Error& why) {
+    log_line("this replica has lost its lease, and ends its sandboxes");
+    front_.reset();
+    fleet_.drain();
+    while (fleet_.has_processes() && parts_.clock.uptime() < parts_.peers->fence_deadline()) {
+      fleet_.pause_all();
+      TRY(parts_.poller.dispatch(kTick));
+    }
+    return Failure(why);
+  }
+
   void announce() const {
     std::string lines = strf("listening on {}\n", listening_.url);
     if (listening_.metrics) lines += strf("metrics on {}/metrics\n", listening_.metrics_url);
@@ -107,6 +139,11 @@ class Server {
       if (fleet_.is_draining()) return api::refuse(503, "draining", "the server is stopping");
       if (!parts_.storage.key_with_id("")) return api::refuse(503, "no_storage", "the server cannot read its database");
       return api::Done{};
+    });
+    manager_.add<api::ReachReplica>([this](const Caller&, const api::ReachReplica& request, const auto& reply) {
+      if (parts_.peers == nullptr) return reply(api::refuse(404, "no_such_replica", "this server is not a replica"));
+      auto connection = parts_.peers->reach(request.replica);
+      connection ? reply(api::Done{}, *std::move(connection)) : reply(api::Refused(connection.error()));
     });
     manager_.add_simple<api::ListTemplates>([this](const Caller& caller, api::ListTemplates) {
       return api::or_internal(parts_.templates.names(caller.tenant));
@@ -202,7 +239,7 @@ class Server {
 }  // namespace
 
 Result<> serve(const Options& options, const Environment& caller, const Clock& clock,
-               const std::function<void(Manager&)>& add_requests) {
+               const std::function<void(Manager&)>& add_requests, const Join& join) {
   for (const int signal : {SIGPIPE, SIGXFSZ}) CHECK(std::signal(signal, SIG_IGN) != SIG_ERR);
   TRY(policy::Waivers::parse(options.allow_unenforced));
   const std::string policies = TRY(absolute_path(options.policies));
@@ -210,22 +247,31 @@ Result<> serve(const Options& options, const Environment& caller, const Clock& c
     return fail_within("--policies", folder.error(), "name a folder of policy files, which may be empty");
   }
   const StateDirectory state = TRY(StateDirectory::open(caller));
-  const std::unique_ptr<Storage> storage = TRY(open_sqlite_storage(state));
+  const bool is_replica = TRY(has_records_in_cluster(state, caller));
+  TRY(check_replica_flags(options, is_replica));
+  std::unique_ptr<Storage> database;
+  if (!is_replica) database = TRY(open_sqlite_storage(state));
   const Listening listening = TRY(start_listening(options));
-  TRY(check_tenants(options, *storage));
-  const Claim claim = TRY(claim_state(state));
+  if (database) TRY(check_tenants(options, *database));
+  const Claim claim = TRY(claim_state(state, is_replica));
   const audit::KeyedHash token_key(TRY(load_token_key(state)));
   const rlimit open_files = TRY(confine::raise_open_files_limit());
   settle_cgroup();
 
   Poller poller = TRY(Poller::make());
+  std::unique_ptr<Peers> peers;
+  if (is_replica) peers = TRY(join({options, listening, state, caller, clock, poller, token_key}));
+  Storage& storage = peers ? peers->storage() : *database;
+  if (peers) TRY(check_tenants(options, storage));
   const auto jobs = TRY(supervisor::Jobs::make());
   Templates templates(policies, caller);
   Counters counters;
-  Janitor janitor(state, clock, *storage, *jobs);
-  const Launcher launcher{options, caller, poller, claim.supervisors.get(), open_files.rlim_cur};
-  const auto fleet = TRY(Fleet::recover({launcher, state, clock, *storage, templates, janitor, counters, token_key}));
-  Manager manager({state, caller, clock, poller, *storage, templates, *fleet, *jobs});
+  Janitor janitor(state, clock, storage, *jobs);
+  const Launcher launcher{
+      options, caller, poller, claim.supervisors.get(), open_files.rlim_cur, peers ? peers->name() : ""};
+  const auto fleet =
+      TRY(Fleet::recover({launcher, state, clock, storage, templates, janitor, counters, token_key, peers.get()}));
+  Manager manager({state, caller, clock, poller, storage, templates, *fleet, *jobs, peers.get()});
   fleet->add_requests(manager);
   add_requests(manager);
   const auto exports = TRY(upkeep::ExportService::start(state, caller, clock, log_line));

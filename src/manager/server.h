@@ -9,8 +9,11 @@ namespace sandboxctl::manager {
 /// new sandbox, gives the running ones Options::drain_seconds or until a second signal, pauses those that are left, and
 /// returns. SIGHUP has it read its TLS files again.
 ///
-/// `add_requests` adds to the manager's table. Call this before starting any thread.
+/// A replica that loses its lease ends its sandboxes, and fails.
+///
+/// `add_requests` adds to the manager's table, and `join` is called for a replica. Call this before starting any
+/// thread.
 Result<> serve(const Options& options, const Environment& caller, const Clock& clock,
-               const std::function<void(Manager&)>& add_requests);
+               const std::function<void(Manager&)>& add_requests, const Join& join);
 
 }  // namespace sandboxctl::manager

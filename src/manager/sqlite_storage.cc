@@ -77,7 +77,7 @@ class SqliteStorage final : public Storage {
 
   Result<> put_sandbox(const SandboxRecord& sandbox, Survives survives) override {
     const api::SandboxInfo& info = sandbox.info;
-    const RunRecord run{info.run, info.id, sandbox.tenant, info.template_name, info.started, sandbox.drivers};
+    const RunRecord run = latest_run_of(sandbox);
     return transact(survives, [&]() -> Result<> {
       TRY(change("INSERT OR REPLACE INTO sandboxes VALUES (?, ?)", {info.id, Blob{wire::encode(sandbox)}}));
       return change("INSERT INTO runs VALUES (?, ?, ?, ?) ON CONFLICT (run) DO UPDATE SET record = excluded.record",

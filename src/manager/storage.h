@@ -22,7 +22,7 @@ struct KeyRecord {
   std::optional<api::Moment> revoked;
 };
 
-/// A change here is a new version in sqlite_storage.cc.
+/// A change to one of these three records is a new version in sqlite_storage.cc, and in replicas/format.h.
 struct SandboxRecord {
   api::SandboxInfo info;
   std::string tenant;
@@ -44,6 +44,11 @@ struct RunRecord {
   std::vector<std::string> drivers;  ///< As in SandboxRecord.
 };
 
+inline RunRecord latest_run_of(const SandboxRecord& sandbox) {
+  const api::SandboxInfo& info = sandbox.info;
+  return {info.run, info.id, sandbox.tenant, info.template_name, info.started, sandbox.drivers};
+}
+
 class Storage {
  public:
   /// What a write must survive. The first costs no wait for the disk.
@@ -61,6 +66,7 @@ class Storage {
   /// Adds or replaces it, and with it the RunRecord of its latest run.
   virtual Result<> put_sandbox(const SandboxRecord& sandbox, Survives survives) = 0;
   virtual Result<> remove_sandbox(const std::string& id) = 0;
+  /// Those that an earlier server left to this one. A replica starts with none: see Peers::abandoned().
   virtual Result<std::vector<SandboxRecord>> sandboxes() = 0;
 
   virtual Result<std::optional<RunRecord>> find_run(const std::string& run) = 0;

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "base/program.h"
+#include "kube/variables.h"
 
 namespace sandboxctl::manager {
 
@@ -13,6 +14,18 @@ policy::Tier Launcher::tier_for(const Template& chosen) const {
   const policy::Tier stronger = strength(options.tier) > strength(asked.tier) ? options.tier : asked.tier;
   if (stronger == policy::Tier::kMicrovm && asked.min_tier == policy::Tier::kKubernetes) return policy::Tier::kKata;
   return std::max(stronger, asked.min_tier);
+}
+
+Environment Launcher::environment_for(const std::string& tenant) const {
+  Environment marked = environment;
+  if (!replica.empty()) {
+    const std::string others = environment.get(kube::kLabelsVariable).value_or("");
+    marked.set(kube::kLabelsVariable, strf("{}={},{}", kube::kReplicaLabel, replica, others));
+  }
+  if (const auto found = options.tenant_classes.find(tenant); found != options.tenant_classes.end()) {
+    marked.set(kube::kPriorityClassVariable, found->second);
+  }
+  return marked;
 }
 
 hosted::Launch Launcher::plan(const std::string& tenant, const Template& chosen) const {
@@ -30,7 +43,7 @@ Result<std::unique_ptr<Supervised>> Supervised::start(const Launcher& launcher, 
   FdPair link = TRY(make_socket_pair());
   Process process = TRY(Process::spawn({.program = kOwnProgram,
                                         .arguments = {std::string(hosted::kProgramName)},
-                                        .environment = launcher.environment.entries(),
+                                        .environment = launcher.environment_for(launch.tenant).entries(),
                                         .descriptors = {-1, -1, -1, link.second.get(), launcher.lock}}));
   std::unique_ptr<Supervised> made(new Supervised(launcher.poller, std::move(process), std::move(link.first)));
   Supervised* const self = made.get();

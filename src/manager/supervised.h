@@ -19,9 +19,13 @@ struct Launcher {
   Poller& poller;
   int lock = -1;  ///< See hosted::kLockFd.
   uint64_t open_files = 0;
+  std::string replica;  ///< This one's name, if it is one.
 
   /// The server's tier, unless the template's is stronger.
   policy::Tier tier_for(const Template& chosen) const;
+
+  /// The operator's, with what marks a pod as this replica's and this tenant's.
+  Environment environment_for(const std::string& tenant) const;
 
   /// With a fresh workspace and no narrowing.
   hosted::Launch plan(const std::string& tenant, const Template& chosen) const;

@@ -22,10 +22,17 @@ struct Waiting {
   std::optional<workspace::Workspace> kept;  // For a save.
 };
 
-std::vector<std::string> running_runs_of(const Parts& parts, const std::string& tenant) {
-  std::vector<std::string> runs;
+struct Gathering {
+  std::vector<Waiting> waiting;
+  std::vector<std::string> elsewhere;
+};
+
+/// By the replica that has them. This one's are under "".
+std::map<std::string, std::vector<std::string>> running_runs_of(const Parts& parts, const std::string& tenant) {
+  std::map<std::string, std::vector<std::string>> runs;
   for (const manager::SandboxRecord* sandbox : parts.sandboxes.of_tenant(tenant)) {
-    if (sandbox->info.state == api::State::kRunning) runs.push_back(sandbox->info.run);
+    const api::SandboxInfo& info = sandbox->info;
+    if (info.state == api::State::kRunning) runs[parts.sandboxes.keeper_of(info.id)].push_back(info.run);
   }
   return runs;
 }
@@ -77,12 +84,12 @@ json::object waiting_json(const Waiting& waiting, const manager::RunRecord& run,
 }
 
 api::Outcome<api::WaitingApprovals> approvals_json(const Parts& parts, const api::Caller& caller,
-                                                   const Result<std::vector<Waiting>>& all) {
+                                                   const Result<Gathering>& all) {
   if (!all) return api::refuse(500, "internal_error", all.error());
   const bool attached = supervisor::is_watched(parts.state, caller.tenant);
-  api::WaitingApprovals answer{.identity = attached ? "attached" : "unattended"};
+  api::WaitingApprovals answer{.identity = attached ? "attached" : "unattended", .elsewhere = all->elsewhere};
   json::array list;
-  for (const Waiting& waiting : *all) {
+  for (const Waiting& waiting : all->waiting) {
     const auto run = TRY(api::or_internal(parts.storage.find_run(waiting.pending.run)));
     if (!run || run->tenant != caller.tenant) continue;
     const bool may_approve = api::kApprovers.has(caller.role) && !has_driven(parts, caller, *run);
@@ -116,6 +123,11 @@ api::Outcome<Answering> admit_answer(const Parts& parts, const api::Caller& call
   if (ids.empty() || !ids[0].starts_with(digits)) return not_waiting(request.id);
   const auto run = TRY(api::or_internal(parts.storage.find_run(ids[0])));
   if (!run || run->tenant != caller.tenant) return not_waiting(request.id);
+  // Only its own machine reaches a run's control socket.
+  if (const std::string keeper = parts.sandboxes.keeper_of(run->sandbox);
+      !keeper.empty() && !request.id.ends_with("-save")) {
+    return api::refuse(421, api::kAskElsewhere, keeper);
+  }
   if (request.approve && has_driven(parts, caller, *run)) {
     log_deed(caller,
              strf("was refused the approval of {}, for its own sandbox {}", request.id.substr(0, 40), run->sandbox));
@@ -177,21 +189,28 @@ void add_approvals(manager::Manager& manager) {
   manager.add<api::AttachApprover>([&parts, workers](const api::Caller& caller, auto, const auto& reply) {
     workers->answer(
         caller, reply,
-        [&parts, caller, runs = running_runs_of(parts, caller.tenant)] { return attach(parts, caller.tenant, runs); },
+        [&parts, caller, runs = running_runs_of(parts, caller.tenant)[""]] {
+          return attach(parts, caller.tenant, runs);
+        },
         [](const auto& to, Result<Fd>& presence) {
           presence ? to(api::Done{}, *std::move(presence)) : to(api::refuse(500, "internal_error", presence.error()));
         });
   });
 
-  manager.add<api::ListApprovals>([&parts, listers](const api::Caller& caller, auto, const auto& reply) {
-    const auto gather = [&parts, caller,
-                         runs = running_runs_of(parts, caller.tenant)]() -> Result<std::vector<Waiting>> {
-      std::vector<Waiting> all;
-      for (const std::string& run : supervisor::with_raised_hands(parts.state, caller.tenant, runs)) {
-        add_asks(parts, run, all);
+  manager.add<api::ListApprovals>([&parts, listers](const api::Caller& caller, auto request, const auto& reply) {
+    const auto gather = [&parts, caller, request,
+                         all_runs = running_runs_of(parts, caller.tenant)]() -> Result<Gathering> {
+      Gathering all;
+      for (const auto& [replica, runs] : all_runs) {
+        const std::vector<std::string> asking = supervisor::with_raised_hands(parts.state, caller.tenant, runs);
+        if (replica.empty()) {
+          for (const std::string& run : asking) add_asks(parts, run, all.waiting);
+        } else if (!asking.empty()) {
+          all.elsewhere.push_back(replica);
+        }
       }
-      std::ranges::stable_sort(all, {}, [](const Waiting& waiting) { return waiting.pending.ask.deadline; });
-      TRY(add_saves(parts, caller.tenant, all));
+      std::ranges::stable_sort(all.waiting, {}, [](const Waiting& waiting) { return waiting.pending.ask.deadline; });
+      if (!request.only_own_asks) TRY(add_saves(parts, caller.tenant, all.waiting));
       return all;
     };
     listers->answer(caller, reply, gather,

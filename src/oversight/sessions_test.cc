@@ -12,12 +12,12 @@ using std::chrono::minutes;
 
 TEST(Sessions, OneEndsWhenItIsIdleOrOldOrClosed) {
   FakeClock clock;
-  Sessions sessions(clock);
-  const Secret busy = sessions.open("a");
-  const Secret idle = sessions.open("b");
-  const Secret closed = sessions.open("c");
+  Sessions sessions(make_own_shelf(clock));
+  const Secret busy = *sessions.open("a");
+  const Secret idle = *sessions.open("b");
+  const Secret closed = *sessions.open("c");
   EXPECT_EQ(sessions.use(closed.reveal()), "c");
-  sessions.close(closed.reveal());
+  EXPECT_TRUE(sessions.close(closed.reveal()));
   EXPECT_FALSE(sessions.use(closed.reveal()));
 
   for (minutes age{0}; age < api::kSessionLifetime; age += minutes(20)) {
@@ -32,13 +32,13 @@ TEST(Sessions, OneEndsWhenItIsIdleOrOldOrClosed) {
 
 TEST(Sessions, AKeyWithTooManyLosesOnlyItsOwnLeastUsed) {
   FakeClock clock;
-  Sessions sessions(clock);
-  const Secret other = sessions.open("other");
-  const Secret used = sessions.open("a");
-  const Secret unused = sessions.open("a");
+  Sessions sessions(make_own_shelf(clock));
+  const Secret other = *sessions.open("other");
+  const Secret used = *sessions.open("a");
+  const Secret unused = *sessions.open("a");
   clock.advance(minutes(1));
   EXPECT_TRUE(sessions.use(used.reveal()));
-  for (size_t count = 2; count <= Sessions::kMaxForKey; ++count) sessions.open("a");
+  for (size_t count = 2; count <= Sessions::kMaxForKey; ++count) EXPECT_TRUE(sessions.open("a"));
   EXPECT_FALSE(sessions.use(unused.reveal()));
   EXPECT_TRUE(sessions.use(used.reveal()));
   EXPECT_TRUE(sessions.use(other.reveal()));

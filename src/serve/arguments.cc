@@ -3,6 +3,9 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "base/text.h"
+#include "policy/values.h"
+
 namespace sandboxctl::serve {
 namespace {
 
@@ -10,6 +13,7 @@ struct ServeFlags {
   manager::Options options;
   std::string tier = "container";
   std::vector<std::string> quotas;
+  std::vector<std::string> tenant_classes;
 
   void describe(CLI::App& app) {
     const auto text = [&](const char* flag, const char* type, std::string& value, const char* help) {
@@ -41,6 +45,9 @@ struct ServeFlags {
     number("--drain-seconds", options.drain_seconds,
            "How long sandboxes may go on after SIGTERM, before they are paused");
     text("--metrics-listen", "ADDRESS:PORT", options.metrics_listen, "Serve every tenant's metrics here, with no key");
+    text("--peer-listen", "ADDRESS:PORT", options.peer_listen, "Run as a replica, which the others reach here");
+    number("--lease-seconds", options.lease_seconds, "How long a replica may be silent before another takes over");
+    list("--tenant-class", "TENANT=CLASS", tenant_classes, "The priority class of its pods, for a ResourceQuota");
     list("--allow-unenforced", "LIST", options.allow_unenforced,
          "Go ahead although these policy keys cannot be enforced. Turns nothing off");
     app.add_flag("--allow-emulation", options.allow_emulation,
@@ -54,6 +61,15 @@ struct ServeFlags {
     for (const std::string& quota : quotas) TRY(options.quotas.set(quota));
     if (options.max_connections == 0) return fail("--max-connections must be at least 1");
     if (options.pool_seconds == 0) return fail("--pool-seconds must be at least 1", "for no pool, give --pool 0");
+    if (options.lease_seconds < 5 || options.lease_seconds > 3600)
+      return fail("--lease-seconds must be from 5 to 3600");
+    for (const std::string& flag : tenant_classes) {
+      const auto sides = split(flag, '=');
+      if (sides.size() != 2 || !policy::check_name(sides[0]) || sides[1].empty()) {
+        return fail(strf("--tenant-class {} makes no sense", flag), "write TENANT=CLASS");
+      }
+      options.tenant_classes[std::string(sides[0])] = sides[1];
+    }
     return options;
   }
 };

@@ -9,7 +9,9 @@
 #include "base/text.h"
 #include "credentials/timestamps.h"
 #include "manager/keys.h"
+#include "manager/premises.h"
 #include "policy/json_values.h"
+#include "replicas/replicas.h"
 
 namespace sandboxctl::serve {
 namespace {
@@ -70,7 +72,10 @@ Result<> revoke(const RevokeKey& command, manager::Storage& storage, const Clock
 
 Result<> execute(const KeysCommand& command, const Environment& caller, const Clock& clock) {
   const StateDirectory state = TRY(StateDirectory::open(caller));
-  const auto storage = TRY(manager::open_sqlite_storage(state));
+  Poller poller = TRY(Poller::make());
+  const bool is_shared = TRY(manager::has_records_in_cluster(state, caller));
+  const auto storage =
+      TRY(is_shared ? replicas::open_keys(state, caller, clock, poller) : manager::open_sqlite_storage(state));
   return std::visit(Overloaded{[&](const CreateKey& chosen) { return create(chosen, *storage, clock); },
                                [&](const ListKeys& chosen) { return list(chosen, *storage); },
                                [&](const RevokeKey& chosen) { return revoke(chosen, *storage, clock); }},

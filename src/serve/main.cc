@@ -8,6 +8,7 @@
 #include "manager/log.h"
 #include "manager/server.h"
 #include "oversight/requests.h"
+#include "replicas/replicas.h"
 #include "serve/arguments.h"
 #include "serve/keys_command.h"
 #include "signed_urls/signed_urls.h"
@@ -27,7 +28,7 @@ void add_requests(manager::Manager& manager) {
 Result<> carry_out(const Command& command, const Environment& caller, const Clock& clock) {
   if (const auto* help = std::get_if<ShowHelp>(&command)) return write_all(STDOUT_FILENO, help->text);
   if (const auto* keys = std::get_if<KeysCommand>(&command)) return execute(*keys, caller, clock);
-  return manager::serve(std::get<manager::Options>(command), caller, clock, add_requests);
+  return manager::serve(std::get<manager::Options>(command), caller, clock, add_requests, replicas::join_replicas);
 }
 
 int run_program(std::string_view name, const std::vector<std::string>& words) {

@@ -1,0 +1,2 @@
+sandboxctl_library(clerk kube)
+sandboxctl_program(sandboxctl-clerk clerk)

@@ -1,0 +1,2 @@
+sandboxctl_library(relay confine http)
+sandboxctl_program(sandboxctl-relay relay)

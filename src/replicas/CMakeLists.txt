@@ -1,0 +1,1 @@
+sandboxctl_library(replicas manager)

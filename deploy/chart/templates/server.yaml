@@ -13,7 +13,7 @@ metadata:
   namespace: {{ .Release.Namespace }}
   annotations: {helm.sh/resource-policy: keep}
 spec:
-  accessModes: [ReadWriteOnce]
+  accessModes: [{{ .Values.server.accessMode }}]
   {{- with .Values.server.storageClass }}
   storageClassName: {{ . | quote }}
   {{- end }}
@@ -29,15 +29,27 @@ spec:
   selector: {sandboxctl/server: {{ .Release.Name }}}
   ports: [{name: api, port: {{ .Values.server.port }}}]
 ---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ .Release.Name }}
+  namespace: {{ .Release.Namespace }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {sandboxctl/server: {{ .Release.Name }}}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {{ .Release.Name }}
   namespace: {{ .Release.Namespace }}
 spec:
-  # Its keys and sandboxes are in a database on the volume, which one server at a time may use.
-  replicas: 1
+  replicas: {{ .Values.server.replicas }}
+  {{- if ne .Values.server.accessMode "ReadWriteMany" }}
+  # A new pod on another node could not have the volume.
   strategy: {type: Recreate}
+  {{- end }}
   selector:
     matchLabels: {sandboxctl/server: {{ .Release.Name }}}
   template:
@@ -47,6 +59,15 @@ spec:
     spec:
       serviceAccountName: {{ .Release.Name }}
       enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ .Values.server.terminationGracePeriodSeconds }}
+      {{- if eq .Values.server.accessMode "ReadWriteMany" }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {sandboxctl/server: {{ .Release.Name }}}
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 1000
@@ -59,12 +80,18 @@ spec:
         - name: server
           image: {{ include "sandboxctl.image" . }}
           command: [/usr/local/bin/sandboxctl, serve, --policies, /policies, --tier, {{ .Values.sandboxes.tier }},
-                    --listen, "0.0.0.0:{{ .Values.server.port }}", --tls-cert, /tls/tls.crt, --tls-key, /tls/tls.key]
+                    --listen, "0.0.0.0:{{ .Values.server.port }}", --tls-cert, /tls/tls.crt, --tls-key, /tls/tls.key,
+                    {{- range $tenant, $hard := .Values.server.tenantQuotas }}
+                    --tenant-class, {{ printf "%s=%s" $tenant (include "sandboxctl.tenantClass" (list $ $tenant)) | quote }},
+                    {{- end }}
+                    --peer-listen, "$(POD_IP):{{ .Values.server.peerPort }}"]
           args: {{ toJson .Values.server.arguments }}
           env:
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: HOME, value: /state}
             - {name: SANDBOXCTL_HOME, value: /state/sandboxctl}
             - {name: SANDBOXCTL_KUBE_NAMESPACE, value: {{ .Values.sandboxes.namespace }}}
+            - {name: SANDBOXCTL_KUBE_RECORDS_NAMESPACE, value: {{ .Values.sandboxes.namespace }}-records}
             - {name: SANDBOXCTL_KUBE_INIT_IMAGE, value: {{ include "sandboxctl.image" . }}}
             - {name: SANDBOXCTL_KUBE_IMAGE, value: {{ .Values.sandboxes.image | quote }}}
             - {name: SANDBOXCTL_KUBE_RUNTIME_CLASS, value: {{ .Values.sandboxes.runtimeClass }}}
@@ -74,7 +101,9 @@ spec:
             - secretRef: {name: {{ . }}}
             {{- end }}
           readinessProbe:
-            tcpSocket: {port: {{ .Values.server.port }}}
+            httpGet: {scheme: HTTPS, port: {{ .Values.server.port }}, path: /health}
+            periodSeconds: 5
+            timeoutSeconds: 3
           resources: {{ toJson .Values.server.resources }}
           securityContext: {{ include "sandboxctl.containerSecurity" . }}
           volumeMounts:

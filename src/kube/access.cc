@@ -1,9 +1,9 @@
 #include "kube/access.h"
 
-#include <openssl/evp.h>
 #include <unistd.h>
 #include <yaml-cpp/yaml.h>
 
+#include "base/base64.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -155,12 +155,9 @@ Result<std::string> data_or_file(const Json& entry, const std::string& key, cons
     const std::string_view path = text_of(member(entry, key));
     return path.empty() ? std::string() : read_file(AT_FDCWD, join_path(folder, path), kMaxConfigBytes);
   }
-  std::string bytes(data.size(), '\0');
-  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
-                                   reinterpret_cast<const unsigned char*>(data.data()), static_cast<int>(data.size()));
-  if (size < 3) return fail(strf("the kubeconfig's {}-data is not base64", key));
-  bytes.resize(static_cast<size_t>(size - (data.ends_with("==") ? 2 : data.ends_with('=') ? 1 : 0)));
-  return bytes;
+  auto bytes = decode_base64(data);
+  if (!bytes) return fail(strf("the kubeconfig's {}-data is not base64", key));
+  return *std::move(bytes);
 }
 
 Result<Access> find_access(const Environment& caller) {

@@ -114,11 +114,13 @@ void Fleet::sample_next(Manager& manager, const std::string& tenant) {
       answer_oldest(sampling, {});
       sample_next(manager, tenant);
     };
-    const auto started = manager.in_background([conclude, pid = member.supervised->pid(), run = info.run,
-                                                folder = member.supervised->workspace_folder(),
-                                                limits = info.limits]() -> std::function<void()> {
-      return std::bind_front(conclude, measure_usage(pid, run, folder->get(), limits));
-    });
+    const auto tier = policy::parse_tier(info.tier);
+    const auto pid = tier && is_pod(*tier) ? std::nullopt : std::optional(member.supervised->pid());
+    const auto started =
+        manager.in_background([conclude, pid, run = info.run, folder = member.supervised->workspace_folder(),
+                               limits = info.limits]() -> std::function<void()> {
+          return std::bind_front(conclude, measure_usage(pid, run, folder->get(), limits));
+        });
     if (started) return;
     answer_oldest(sampling, started);
   }

@@ -61,7 +61,7 @@ Result<> check_replica_flags(const Options& options, bool is_replica) {
     return fail(strf("a replica needs both --peer-listen and {}", kube::kRecordsVariable),
                 "give both, or for a lone server neither: see docs/replicas.md");
   }
-  if (!is_replica || options.tier == policy::Tier::kKubernetes || options.tier == policy::Tier::kKata) return {};
+  if (!is_replica || is_pod(options.tier)) return {};
   return fail("replicas need sandboxes that another can end, which pods are", "add --tier kubernetes or --tier kata");
 }
 

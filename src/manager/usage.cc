@@ -103,13 +103,14 @@ uint64_t bytes_beneath(int root) {
 
 }  // namespace
 
-api::Usage measure_usage(pid_t supervisor, const std::string& run, int workspace_folder, const api::Limits& limits) {
+api::Usage measure_usage(std::optional<pid_t> supervisor, const std::string& run, int workspace_folder,
+                         const api::Limits& limits) {
   const auto host = [](int what) { return static_cast<uint64_t>(sysconf(what)); };
   api::Usage usage;
   usage.cpu_millis_total = limits.cpu_millis.value_or(1000 * host(_SC_NPROCESSORS_ONLN));
   usage.memory_bytes_total = limits.memory_mb ? (*limits.memory_mb << 20) + limits.workspace_bytes.value_or(0)
                                               : host(_SC_PHYS_PAGES) * host(_SC_PAGESIZE);
-  const std::vector<std::string> pids = sandbox_processes(supervisor);
+  const std::vector<std::string> pids = supervisor ? sandbox_processes(*supervisor) : std::vector<std::string>();
   for (const std::string& pid : pids) add_process(pid, usage);
   if (limits.memory_mb && !pids.empty()) prefer_cgroup(pids.back(), run, usage);
 

@@ -22,7 +22,7 @@ from lab.cluster_images import write_image
 RECORDS = f"{NAMESPACE}-records"
 CONFIG_MAPS = f"/api/v1/namespaces/{RECORDS}/configmaps"
 LEASES = f"/apis/coordination.k8s.io/v1/namespaces/{RECORDS}/leases"
-LEASE_SECONDS = max(10, round(scaled(5)))
+LEASE_SECONDS = round(scaled(12))
 
 
 def apply(cluster, manifests):
@@ -101,6 +101,9 @@ class Group:
     def close(self):
         try:
             running = [replica for replica in self.replicas if replica.process.poll() is None]
+            for replica in set(self.replicas) - set(running):
+                replica.process.stop()
+                print(f"{replica.name} said: {replica.process.output[1].decode()}")
             stopped = [replica.server.stop() for replica in running]
             assert all(one.status == 0 for one in stopped), stopped
         finally:

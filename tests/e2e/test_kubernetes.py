@@ -211,6 +211,8 @@ def test_no_pod_outlives_our_side(lab, cluster):
 
 
 def test_the_chart_is_accepted_and_its_account_can_do_no_more_than_it_needs(lab, cluster):
+    # A dry run makes no namespace for the objects that follow.
+    cluster.tool("kubectl", "apply", "--filename", "-", input=cluster.chart("--show-only", "templates/records.yaml"))
     rendered = cluster.chart("--set", "sandboxes.quota.pods=9", "--set", "server.secrets={keys}",
                              "--set-json", 'operators=[{"kind": "User", "name": "ada"}]')
     accepted = cluster.tool("kubectl", "apply", "--dry-run=server", "--validate=strict", "--filename", "-",

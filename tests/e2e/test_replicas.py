@@ -120,7 +120,8 @@ def test_any_replica_answers_for_any_sandbox(lab, group):
     assert there.call("GET", f"/sandboxes/{box.id}").json()["envdAccessToken"] == box.token
     assert rival.call("DELETE", f"/sandboxes/{box.id}").refusal == (404, "no_such_sandbox")
     assert act(box, "timeout", timeout=900).status == 204
-    assert list(there.call("GET", f"/sandboxes/metrics?sandbox_ids={box.id}").json()["sandboxes"]) == [box.id]
+    use = there.call("GET", f"/sandboxes/metrics?sandbox_ids={box.id}").json()["sandboxes"][box.id]
+    assert use["memUsed"] == 0 < use["memTotal"], "our own helper was measured in the pod's place"
 
     # Files, a signed URL that names no sandbox, and a command that one replica started and the other lists.
     text = os.urandom(1 << 20).hex()
@@ -188,7 +189,7 @@ def test_a_revoked_key_stops_working_on_every_replica(lab, group):
     assert other(box).sh("echo again") == "again\n"
 
 
-@pytest.mark.parametrize("fault", ["refused", "deleted", "frozen"])
+@pytest.mark.parametrize("fault", ["refused", "deleted", "blind", "frozen"])
 def test_a_replica_that_loses_its_lease_ends_its_sandboxes_and_another_takes_over(lab, group, fault):
     environment, binding = group.account(fault)
     cut_off, other = group.start(env=environment), group.start()
@@ -201,10 +202,12 @@ def test_a_replica_that_loses_its_lease_ends_its_sandboxes_and_another_takes_ove
         cut_off.signal_all(signal.SIGSTOP)
         waiting = ThreadPoolExecutor().submit(act, other(box), "timeout", timeout=600)
     else:
-        group.cluster.api(binding if fault == "refused" else f"{LEASES}/replica-{cut_off.name}", method="DELETE")
+        path, said = {"refused": (binding, "it could not renew its lease"),
+                      "deleted": (f"{LEASES}/replica-{cut_off.name}", "its Lease has been deleted"),
+                      "blind": (f"{CONFIG_MAPS}/replica-{cut_off.name}", "it could not follow the records")}[fault]
+        group.cluster.api(path, method="DELETE")
         ended = cut_off.process.finish()
         assert states(acme) == {box.id: "running"}, "it was taken over before it had fenced itself"
-        said = {"refused": "it could not renew its lease", "deleted": "its Lease has been deleted"}[fault]
         assert ended.status == 1 and "this replica has fenced itself" in ended.stderr and said in ended.stderr, ended
     eventually(lambda: states(acme) == {box.id: "paused"} and not cut_off.pods(), TAKEOVER_SECONDS)
     assert time.monotonic() - began > 0.8 * LEASE_SECONDS
@@ -230,7 +233,7 @@ def test_a_replica_that_stops_leaves_its_sandboxes_paused_and_no_helper_of_its_i
         os.kill(pid, signal.SIGKILL)
     eventually(lambda: (answer := act(staying(box), "timeout", timeout=600)).text == "" and answer.status == 204)
     assert states(box.tenant) == {box.id: "running", expiring.id: "running"}
-    assert act(expiring, "timeout", timeout=round(scaled(3))).status == 204
+    assert act(expiring, "timeout", timeout=round(scaled(8))).status == 204
     leaving.server.stop().check()
     assert group.leases() == set(group.records("replica")) == {staying.name}
     assert states(staying(box.tenant)) == {box.id: "paused", expiring.id: "paused"}

@@ -1,4 +1,4 @@
-# A ResourceQuota cannot select pods by label, so each tenant's have a priority class, which changes no priority.
+{{- /* A ResourceQuota cannot select pods by label, so each tenant's have a priority class, of no priority. */}}
 {{- range $tenant, $hard := .Values.server.tenantQuotas }}
 {{- $class := include "sandboxctl.tenantClass" (list $ $tenant) }}
 ---

@@ -41,11 +41,14 @@ Result<std::vector<LabelQueue>> build_root(Blueprint& blueprint, Link& superviso
   ContainerPlan& plan = blueprint.plan;
   Root root = TRY(Root::make(plan));
   TRY(set_up_proc(TRY(root.mount_proc_and_dev()).get()));
-  TRY(root.mount_trees(std::move(blueprint.trees), [&](channel::OwnFolder which, Fd folder) -> Result<> {
-    TRY(supervisor.send(channel::SetUpReport(channel::FolderMounted{which}), std::move(folder)));
+  const auto begin_fill = [&](channel::OwnFolder which, Fd folder) {
+    return supervisor.send(channel::SetUpReport(channel::FolderMounted{which}), std::move(folder));
+  };
+  const auto await_fill = [&]() -> Result<> {
     TRY(supervisor.receive<channel::FolderFilled>());
     return {};
-  }));
+  };
+  TRY(root.mount_trees(std::move(blueprint.trees), {begin_fill, await_fill}));
   TRY(root.generate_files());
   TRY(root.enter());
   Labels labels = TRY(Labels::mount(plan, root.hidden_folder()));

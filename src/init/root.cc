@@ -3,6 +3,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <ranges>
 #include <span>
 
@@ -120,13 +121,27 @@ Result<Fd> Root::mount_tree(const Mount& mount, std::deque<Fd>& passed) {
   return tree;
 }
 
-Result<> Root::mount_trees(std::deque<Fd> passed, const Fill& fill) {
+Result<> Root::await_fills() {
+  for (; !filling_.empty(); filling_.pop_back()) TRY(filler_.await());
+  return {};
+}
+
+Result<> Root::await_fills_around(const std::string& path) {
+  const auto holds = [&](const std::string& folder) { return path_beneath(path, folder).has_value(); };
+  return std::ranges::any_of(filling_, holds) ? await_fills() : Result<>();
+}
+
+Result<> Root::mount_trees(std::deque<Fd> passed, Filler filler) {
+  filler_ = std::move(filler);
   for (const Mount& mount : plan_->mounts) {
+    TRY(await_fills_around(mount.target));
     auto tree = mount_tree(mount, passed);
     if (!tree) return fail_within("cannot mount " + mount.target, tree.error());
     ++mounted_;
     if (mount.filled_as) {
-      TRY(fill(*mount.filled_as, TRY(open_beneath(TRY(copy_tree(tree->get())).get(), "", O_RDONLY | O_DIRECTORY))));
+      Fd folder = TRY(open_beneath(TRY(copy_tree(tree->get())).get(), "", O_RDONLY | O_DIRECTORY));
+      TRY(filler_.begin(*mount.filled_as, std::move(folder)));
+      filling_.push_back(mount.target);
     }
     if (!mount.writable && !mount.hosts_files) to_seal_.push_back(std::move(*tree));
   }
@@ -135,17 +150,19 @@ Result<> Root::mount_trees(std::deque<Fd> passed, const Fill& fill) {
 
 Result<> Root::generate_files() {
   for (const auto& [path, target] : plan_->links) {
+    TRY(await_fills_around(path));
     const Fd parent = TRY(own_parent(path));
     TRY(sys(symlinkat(target.c_str(), parent.get(), last_component(path).c_str()), "make the link {}", path));
   }
   for (const auto& [path, content, executable] : plan_->files) {
+    TRY(await_fills_around(path));
     const Fd parent = TRY(own_parent(path));
     const auto file =
         open_beneath(parent.get(), last_component(path), O_WRONLY | O_CREAT | O_TRUNC, executable ? 0755 : 0644);
     const auto written = file ? write_all(file->get(), content) : Failure(file.error());
     if (!written) return fail_within("cannot write " + path, written.error());
   }
-  return {};
+  return await_fills();
 }
 
 Result<> Root::enter() { return enter_root(root_.get()); }

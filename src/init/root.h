@@ -11,8 +11,12 @@ namespace sandboxctl::init {
 /// The sandbox's file system while it is being built. It starts as an empty tmpfs, so it holds only what is put there.
 class Root {
  public:
-  /// Is given a folder as soon as it is mounted, through a second mount in which nothing will ever be mounted.
-  using Fill = std::function<Result<>(channel::OwnFolder which, Fd folder)>;
+  /// The host, which fills a folder while the rest of the root is built.
+  struct Filler {
+    /// Is given a folder as soon as it is mounted, through a second mount in which nothing will ever be mounted.
+    std::function<Result<>(channel::OwnFolder which, Fd folder)> begin;
+    std::function<Result<>()> await;  ///< Waits for the end of one that has begun.
+  };
 
   /// `plan` outlives the Root.
   static Result<Root> make(const channel::ContainerPlan& plan);
@@ -20,8 +24,10 @@ class Root {
   /// Mounts our own /proc and /dev, and gives the new /proc for setting this sandbox's sysctls.
   Result<Fd> mount_proc_and_dev();
 
-  /// `passed` holds a tree for each PassedTree of the plan, in order.
-  Result<> mount_trees(std::deque<Fd> passed, const Fill& fill);
+  /// `passed` holds a tree for each PassedTree of the plan, in order. Nothing is put in a folder before it is full.
+  Result<> mount_trees(std::deque<Fd> passed, Filler filler);
+
+  /// When it returns, every folder is full.
   Result<> generate_files();
 
   /// Makes this the root of the process, and detaches the host's file system from the namespace.
@@ -41,12 +47,16 @@ class Root {
   Result<Fd> mount_tree(const channel::Mount& mount, std::deque<Fd>& passed);
   Result<Fd> mount_point(const std::string& path, bool folder) const;
   Result<Fd> own_parent(const std::string& path) const;
+  Result<> await_fills();
+  Result<> await_fills_around(const std::string& path);
 
   const channel::ContainerPlan* plan_;
   Fd root_;
   Fd hidden_;
   size_t mounted_ = 0;  // How many of the plan's mounts are in place.
   std::vector<Fd> to_seal_;
+  Filler filler_;
+  std::vector<std::string> filling_;  // The folders whose fills have not been awaited.
 };
 
 }  // namespace sandboxctl::init

@@ -66,11 +66,7 @@ Result<CaptureSockets> set_up_gvisor_network(const channel::NetworkPlan& plan) {
   TRY(add_address(netlink.get(), kLoopback, range.sandbox(), 16));
 
   CaptureSockets sockets{.refusals_are_packets = true};
-  sockets.listener = TRY(sys_fd(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "make a TCP socket"));
-  sockets.resolver = TRY(sys_fd(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "make a UDP socket"));
-  const uint16_t tcp = TRY(bind_to(sockets.listener.get(), names::IpAddress::from_v4(INADDR_ANY)));
-  const uint16_t dns = TRY(bind_to(sockets.resolver.get(), range.resolver()));
-  TRY(sys(listen(sockets.listener.get(), SOMAXCONN), "listen"));
+  const auto [tcp, dns] = TRY(open_capture_ports(sockets, names::IpAddress::from_v4(INADDR_ANY), range.resolver()));
 
   std::vector<Redirect> redirects = {{IPPROTO_UDP, range.resolver(), 32, 53, {{range.resolver(), dns}}},
                                      {IPPROTO_TCP, range.resolver(), 32, 53, {{range.resolver(), tcp}}},

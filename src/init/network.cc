@@ -8,7 +8,6 @@
 #include <sys/socket.h>
 
 #include "init/netlink.h"
-#include "init/packet_rules.h"
 
 namespace sandboxctl::init {
 namespace {
@@ -54,8 +53,6 @@ Result<> subscribe_to_refusals(int socket) {
   return batch.send(socket, "subscribe to refused packets");
 }
 
-}  // namespace
-
 Result<uint16_t> bind_to(int socket, const names::IpAddress& address) {
   sockaddr_in name{.sin_family = AF_INET, .sin_addr = {htonl(address.to_v4())}};
   socklen_t size = sizeof name;
@@ -64,17 +61,25 @@ Result<uint16_t> bind_to(int socket, const names::IpAddress& address) {
   return ntohs(name.sin_port);
 }
 
+}  // namespace
+
+Result<CapturePorts> open_capture_ports(CaptureSockets& sockets, const names::IpAddress& listener,
+                                        const names::IpAddress& resolver) {
+  sockets.listener = TRY(sys_fd(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "make a TCP socket"));
+  sockets.resolver = TRY(sys_fd(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "make a UDP socket"));
+  CapturePorts ports{};
+  ports.tcp = TRY(bind_to(sockets.listener.get(), listener));
+  ports.dns = TRY(bind_to(sockets.resolver.get(), resolver));
+  TRY(sys(listen(sockets.listener.get(), SOMAXCONN), "listen"));
+  return ports;
+}
+
 Result<CaptureSockets> set_up_network(const channel::NetworkPlan& plan) {
   const names::IpAddress address = plan.range.sandbox();
   TRY(configure_loopback(address));
 
   CaptureSockets sockets;
-  sockets.listener = TRY(sys_fd(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "make a TCP socket"));
-  sockets.resolver = TRY(sys_fd(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "make a UDP socket"));
-  CapturePorts ports{};
-  ports.tcp = TRY(bind_to(sockets.listener.get(), address));
-  ports.dns = TRY(bind_to(sockets.resolver.get(), address));
-  TRY(sys(listen(sockets.listener.get(), SOMAXCONN), "listen"));
+  const CapturePorts ports = TRY(open_capture_ports(sockets, address, address));
 
   const auto captured = [&]() -> Result<> {
     sockets.refusals = TRY(open_netlink(NETLINK_NETFILTER));

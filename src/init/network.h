@@ -1,6 +1,7 @@
 #pragma once
 
 #include "channel/container_plan.h"
+#include "init/packet_rules.h"
 
 namespace sandboxctl::init {
 
@@ -15,8 +16,9 @@ struct CaptureSockets {
   bool refusals_are_packets = false;  ///< It gives the packets themselves, and takes the answers to them.
 };
 
-/// Binds to a port of the kernel's choice.
-Result<uint16_t> bind_to(int socket, const names::IpAddress& address);
+/// Opens the listener and the resolver of `sockets` at these addresses, on ports of the kernel's choice.
+Result<CapturePorts> open_capture_ports(CaptureSockets& sockets, const names::IpAddress& listener,
+                                        const names::IpAddress& resolver);
 
 /// Sets up a new network namespace: loopback, an address, default routes that lead nowhere else, and the packet rules.
 Result<CaptureSockets> set_up_network(const channel::NetworkPlan& plan);

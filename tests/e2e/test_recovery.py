@@ -70,6 +70,20 @@ def test_without_the_keeper_only_what_followed_the_last_checkpoint_is_lost(lab):
 
 
 @pytest.mark.once
+@pytest.mark.parametrize("blank", [b"", bytes(391)], ids=["empty", "zeros"])
+def test_a_mark_that_a_power_cut_left_blank_stops_no_run_unless_there_are_files_to_lose(lab, blank):
+    shell(lab, "touch saved", BOUNDED).check()
+    own, = lab.state.glob("workspaces/tenants/*/names/w/own")
+    (own / "unsaved").write_bytes(blank)
+    assert files_in(lab, BOUNDED) == ["saved"] and not (own / "unsaved").exists()
+
+    (own / "unsaved").write_bytes(blank)
+    lab.write(own / "files/unstored", "work")
+    refused = shell(lab, "true", BOUNDED)
+    assert refused.status == 125 and "is damaged" in refused.stderr and (own / "files/unstored").exists()
+
+
+@pytest.mark.once
 @pytest.mark.parametrize("victim", ["sandboxctl", "sandboxctl-broker"])
 def test_the_files_of_a_run_that_was_cut_off_carry_every_label(lab, victim):
     public = lab.mock("public.test")

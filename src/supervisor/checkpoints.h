@@ -22,6 +22,7 @@ class Checkpoints {
   ~Checkpoints() { stop(); }
 
   Result<> start(std::chrono::seconds interval, Work work);
+  bool has_started() const { return thread_.joinable(); }
 
   /// Waits for the work in progress. Gives the first failure, if there was one.
   std::optional<Error> stop();

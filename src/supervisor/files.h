@@ -3,17 +3,11 @@
 #include <optional>
 
 #include "supervisor/git_home.h"
+#include "supervisor/own_files.h"
 #include "supervisor/showings.h"
 #include "tiers/tier.h"
 
 namespace sandboxctl::supervisor {
-
-/// The host's files on which this run and later ones depend, wherever a grant may put them within reach.
-struct OwnFiles {
-  std::vector<std::string> hidden;     ///< Neither read nor changed: the state directory, the log, root secrets.
-  std::vector<std::string> read_only;  ///< Not changed: the policy, and programs that run on the host.
-  std::vector<std::string> replaced;   ///< Those of `hidden` whose place a new file takes during the run.
-};
 
 struct FileView {
   tiers::Files files;

@@ -48,6 +48,8 @@ void Keeper::take_over() {
   lifeline_ = Fd();
 }
 
+void Keeper::dismiss() const { process_.send_signal(SIGKILL); }
+
 bool keeper_outwaits(const Error& error) {
   constexpr std::array kPassing = {ENOSPC, EDQUOT, EROFS, EACCES, EIO, ENFILE, ENOMEM};
   return std::ranges::count(kPassing, error.errnum) > 0;

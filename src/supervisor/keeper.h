@@ -20,6 +20,9 @@ class Keeper {
   /// Has the keeper go to work, and outlive this process if it must. A Keeper that is simply destroyed does nothing.
   void take_over();
 
+  /// Has it end without doing anything. It has let go of the lock once the object is destroyed.
+  void dismiss() const;
+
   pid_t pid() const { return process_.pid(); }
 
  private:

@@ -115,7 +115,10 @@ Result<decide::KeptWorkspace> Persistence::admit(tiers::Spec& spec, const FileVi
   plan_.possible_labels = policy::conferred_labels(policy_);
   plan_.in_place = request_.in_place.has_value();
   if (!kept_) return decide::KeptWorkspace();
-  spec.meanwhile = [this] { return protect(); };
+  spec.meanwhile = [this]() -> Result<> {
+    TRY(protect());
+    return keeper_ ? start_checkpoints() : Result<>();
+  };
 
   const auto taken =
       take_project_in(*kept_, plan_.workspace.for_save(), view, own, policy_.sandbox.workspace, plan_.run);
@@ -183,13 +186,19 @@ Result<> Persistence::protect() {
 Result<> Persistence::guard(tiers::Sandbox& sandbox) {
   if (kept_ && !is_marked_) TRY(protect());
   sandbox_ = &sandbox;
-  if (!keeper_ && !sandbox.has_own_copies()) return {};
+  return keeper_ || sandbox.has_own_copies() ? start_checkpoints() : Result<>();
+}
+
+Result<> Persistence::start_checkpoints() {
+  if (checkpoints_.has_started()) return {};
   return checkpoints_.start(std::chrono::seconds(policy_.persistence.checkpoint_seconds),
                             std::bind_front(&Persistence::take_checkpoint, this));
 }
 
 Result<> Persistence::take_checkpoint(const std::atomic<bool>& stopping) {
-  TRY(sandbox_->sync_files());
+  tiers::Sandbox* sandbox = sandbox_;
+  if (sandbox == nullptr) return {};  // The launch is not over.
+  TRY(sandbox->sync_files());
   const std::lock_guard guard(mutex_);
   if (!keeper_) return {};  // All that is kept is on the disk already.
   if (!pace_.is_due()) return {};
@@ -223,7 +232,8 @@ Result<> Persistence::fetch(Outcome& outcome) {
              "`sandboxctl workspace gc` frees that space",
              pace_.intervals()));
   }
-  return sandbox_ != nullptr ? sandbox_->sync_files() : Result<>();
+  tiers::Sandbox* sandbox = sandbox_;
+  return sandbox != nullptr ? sandbox->sync_files() : Result<>();
 }
 
 void Persistence::record_restore(audit::Writer& log) const {
@@ -298,7 +308,7 @@ void Persistence::save(const Result<>& fetched, const decide::Summary* account, 
     std::ignore = clear_unsaved_mark(*kept_);  // Nothing has run.
   }
   if (writer) std::ignore = (*writer)->flush();  // A log that cannot be written fails at its end, too.
-  keeper_.reset();
+  if (keeper_) keeper_->dismiss();               // It dies while the log is synced.
   lock_ = Fd();
 }
 

@@ -61,6 +61,7 @@ class Persistence {
   Result<> fill(channel::OwnFolder which, Fd folder, const FileView& view, std::optional<uint32_t> sandbox_id);
   Result<> restore(const workspace::Entry& root, int folder, workspace::RestoreOptions options);
   Result<> protect();
+  Result<> start_checkpoints();
   Result<> take_checkpoint(const std::atomic<bool>& stopping);
   void record_restore(audit::Writer& log) const;
   Result<Save> try_save(const decide::Summary* account, audit::Writer& log, Outcome& outcome);
@@ -87,7 +88,7 @@ class Persistence {
   KeptFolders folders_;
   workspace::StatCache cache_;
   workspace::StatCache home_cache_;
-  tiers::Sandbox* sandbox_ = nullptr;  // Set once the command may have run.
+  std::atomic<tiers::Sandbox*> sandbox_ = nullptr;  // Set once the command may have run.
   std::unique_ptr<Keeper> keeper_;
   CheckpointPace pace_{policy_.sandbox.workspace.max_bytes.value_or(uint64_t{1} << 30)};
   Checkpoints checkpoints_;

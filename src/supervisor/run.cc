@@ -6,7 +6,6 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "confine/privileges.h"
-#include "hypervisor/prepared_guest.h"
 #include "supervisor/admission.h"
 #include "supervisor/behaviour.h"
 #include "supervisor/files.h"
@@ -15,11 +14,11 @@
 #include "supervisor/minter_process.h"
 #include "supervisor/monitor.h"
 #include "supervisor/network.h"
+#include "supervisor/own_files.h"
 #include "supervisor/persistence.h"
 #include "supervisor/revocation.h"
 #include "supervisor/search_path.h"
 #include "supervisor/writable_grants.h"
-#include "tiers/kubernetes.h"
 #include "tiers/transfer.h"
 #include "upkeep/run_upkeep.h"
 
@@ -75,13 +74,26 @@ class Run {
 
   /// All that can refuse the run before anything is started, and then the log's first records.
   Result<> admit() {
-    const audit::RunId id = audit::RunId::random();
-    outcome_.run = id.str();
+    outcome_.run = id_.str();
     programs_ = TRY(programs_folder());
+    TRY(start_broker());
+    TRY(admit_host_side());
+    TRY(persistence_.claim(outcome_.run));
+    std::vector<std::string> waived = TRY(reserve_sandbox());
+    ports_ = TRY(Ports::listen(request_.ports));
+    return begin_log(std::move(waived));
+  }
+
+  Result<> start_broker() {
     auto* attendance = request_.attendance;
     broker_.emplace(attendance != nullptr && attendance->broker ? *std::exchange(attendance->broker, std::nullopt)
                                                                 : TRY(BrokerProcess::start()));
     inits_channel_ = broker_->take_channel();
+    return {};
+  }
+
+  /// What the run needs outside the sandbox: the log's place, root secrets, MCP servers, export, upstreams, an image.
+  Result<> admit_host_side() {
     const WritableGrants writable(policy_.filesystem);
     if (request_.audit_path) {
       const auto folder = channel::trace_path(parent_path(TRY(absolute_path(*request_.audit_path))));
@@ -96,22 +108,28 @@ class Run {
     if (const auto& name = policy_.sandbox.image; name && !tiers::runs_in_pods(policy_.sandbox.tier)) {
       image_ = TRY(TRY(images::Store::open(state_)).find(*name));
     }
-    TRY(persistence_.claim(id.str()));
+    return {};
+  }
+
+  /// Gives the keys that this host cannot enforce and the operator has waived.
+  Result<std::vector<std::string>> reserve_sandbox() {
     if (const auto owner = persistence_.folder_owner()) ids_.sandbox = owner;
-    sandbox_ = TRY(tiers::make_sandbox(policy_.sandbox.tier, {for_host_commands_, state_, programs_, id.str(),
+    sandbox_ = TRY(tiers::make_sandbox(policy_.sandbox.tier, {for_host_commands_, state_, programs_, outcome_.run,
                                                               ids_.sandbox, request_.allow_emulation, broker_->pid()}));
     auto waived =
         TRY(admit_unenforced(with_keys_undone_by_flags(sandbox_->reserve(policy_), request_), request_.waivers));
     TRY(sandbox_->get_ready(inits_channel_.get()));
-    ports_ = TRY(Ports::listen(request_.ports));
+    return waived;
+  }
+
+  Result<> begin_log(std::vector<std::string> waived) {
     std::vector<std::string> forwarded;
     forwarded.reserve(request_.ports.size());
     for (const auto& [host, inside] : request_.ports) forwarded.push_back(strf("{}:{}", host, inside));
-
     const auto& [tenant, agent, workflow] = policy_.sandbox.identity;
     const std::string tier(policy::to_string(policy_.sandbox.tier));
     log_ = TRY(audit::RunLog::begin(state_,
-                                    {{id, policy_.sandbox.name, tier, tenant, agent, workflow, policy_.hash},
+                                    {{id_, policy_.sandbox.name, tier, tenant, agent, workflow, policy_.hash},
                                      request_.audit_path,
                                      policy_.file,
                                      std::move(waived),
@@ -148,30 +166,11 @@ class Run {
         log_->fd());
   }
 
-  OwnFiles own_files() const {
-    OwnFiles own{issuer_->paths().hidden, issuer_->paths().read_only, issuer_->paths().replaced};
-    own.hidden.insert(own.hidden.end(), {state_.path(), log_->path()});
-    own.read_only.insert(own.read_only.end(), policy_.own_files.begin(), policy_.own_files.end());
-    const gateway::UpstreamFiles upstream = gateway::upstream_files(caller_, policy_.network);
-    own.hidden.insert(own.hidden.end(), upstream.hidden.begin(), upstream.hidden.end());
-    own.read_only.insert(own.read_only.end(), upstream.read_only.begin(), upstream.read_only.end());
-    std::ranges::copy(upkeep_.paths().hidden, std::back_inserter(own.hidden));
-    std::ranges::copy(upkeep_.paths().read_only, std::back_inserter(own.read_only));
-    for (const std::string_view name : split(SANDBOXCTL_PROGRAMS, ':')) {
-      if (!name.empty()) own.read_only.push_back(join_path(programs_, name));
-    }
-    if (tiers::runs_in_pods(policy_.sandbox.tier)) {
-      std::ranges::copy(tiers::cluster_login_paths(caller_), std::back_inserter(own.hidden));
-    }
-    // A guest that is kept outside the state directory is what later runs boot.
-    if (const auto guest = caller_.get(hypervisor::kGuestVariable)) own.read_only.push_back(*guest);
-    return own;
-  }
-
   /// This admits the restore, so it comes before the log is handed to the broker.
   Result<tiers::Spec> plan_sandbox() {
     trust_ = TRY(certificates::load_trust(state_, clock_, make_authority_apart));
-    const OwnFiles own = own_files();
+    const OwnFiles own =
+        list_own_files({policy_, state_, caller_, programs_, log_->path(), issuer_->paths(), upkeep_.paths()});
     view_ = TRY(resolve_files(policy_, request_.project, own));
     if (request_.in_place) TRY(in_place_.protect(policy_, own, caller_, view_));
     outcome_.notes = view_.notes;
@@ -312,6 +311,7 @@ class Run {
   const StateDirectory& state_;
   const Environment& caller_;
   const Clock& clock_;
+  const audit::RunId id_ = audit::RunId::random();
   OwnIds ids_ = choose_ids();
   const channel::NetworkPlan network_ = plan_network(policy_.network);
   const channel::Transfer transfer_ = tiers::transfer_on(policy_.sandbox.tier, request_.relay);

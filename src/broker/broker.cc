@@ -167,8 +167,11 @@ void Broker::end_wall_time() {
 Result<> Broker::hear_init(std::string_view bytes, Fd stream) {
   const auto message = TRY(wire::decode<channel::FromInit>(bytes));
   if (const auto* event = std::get_if<channel::CommandEvent>(&message)) {
-    // Here and not at Finish, so that the wall time ends them even while the supervisor is suspended.
-    if (servers_ && std::holds_alternative<channel::CommandEnded>(*event)) servers_->wind_down();
+    if (std::holds_alternative<channel::CommandEnded>(*event)) {
+      conduct_.note_ended();
+      // Here and not at Finish, so that the wall time ends them even while the supervisor is suspended.
+      if (servers_) servers_->wind_down();
+    }
     if (const auto* news = std::get_if<channel::TaskEvent>(event)) operator_commands_.hear(*news);
     return tell_supervisor(*event, std::move(stream));
   }

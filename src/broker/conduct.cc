@@ -74,9 +74,14 @@ void Conduct::poll_reads() {
   for (Watch& watch : watches_) {
     if (const auto read = watch.reads.poll()) {
       watch.readable = {};
-      on_read(*read);
+      if (!has_ended_ || read->cause != channel::LabelRead::Cause::kEventsLost) on_read(*read);
     }
   }
+}
+
+void Conduct::note_ended() {
+  poll_reads();
+  has_ended_ = true;
 }
 
 void Conduct::stop_watching() {

@@ -28,7 +28,10 @@ class Conduct {
   /// Takes in every read that has happened.
   void poll_reads();
 
-  /// The same, for a sandbox in which nothing runs any more.
+  /// Init has said that nothing runs any more. The sandbox's mounts will now go, which loses no event.
+  void note_ended();
+
+  /// Takes in the last reads, for a sandbox in which nothing runs any more.
   void stop_watching();
 
   Result<> tell_init(const channel::ToInit& message) { return tell_init_(message); }
@@ -52,6 +55,7 @@ class Conduct {
   std::function<void(const Result<>&)> stop_on_error_;
   std::list<Watch> watches_;
   std::list<Asking> asking_;
+  bool has_ended_ = false;
 };
 
 }  // namespace sandboxctl::broker

@@ -4,12 +4,14 @@ import json
 import os
 import signal
 import threading
+import time
 from contextlib import suppress
 
 import pytest
 from sandbox_kit import expect_inside, grant
 
-from lab import Response, allow, wait_until
+from lab import Response, allow, process_status, scaled, wait_until
+from lab.processes import descendants
 
 # Runs each line of standard input as a statement. After each it posts to both hosts, and says how that went.
 AGENT = """
@@ -267,3 +269,22 @@ def race(lab, rounds):
 def test_a_read_then_send_race_leaks_nothing(lab, data, rounds):
     received = race(lab, rounds)
     assert set(received) == set(b"p") and len(received) >= rounds
+
+
+@pytest.mark.ways("root-direct", "user-direct")
+def test_the_end_of_the_sandbox_confers_no_label_on_a_broker_that_is_late(lab):
+    gate = lab.folder("gate")
+    policy = {"filesystem": {"allow": [grant(lab.write("data/file", "x").parent, "/data"), grant(gate, "/gate")],
+                             "labels": {"secret": ["/data"]}}}
+    run = lab.start("sh", "-c", "echo ready; until [ -e /gate/open ]; do sleep 0.02; done", policy=policy)
+    assert run.read_line() == "ready"
+    broker, init = run.program("sandboxctl-broker"), run.program("sandboxctl-init")
+    os.kill(run.pid, signal.SIGSTOP)
+    (gate / "open").touch()
+    assert wait_until(lambda: not descendants(init) and process_status(init)["State"][0] == "S")
+    time.sleep(scaled(0.2))  # For the broker to pass the command's end on.
+    os.kill(broker, signal.SIGSTOP)
+    os.kill(run.pid, signal.SIGCONT)
+    assert wait_until(lambda: process_status(init)["State"][0] == "Z")
+    os.kill(broker, signal.SIGCONT)
+    assert "labels held" not in run.finish().check().stderr

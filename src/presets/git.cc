@@ -126,7 +126,7 @@ Result<> add_git_config(const Request& request, Outline& outline, std::string_vi
     auto value = request.caller.get("GIT_AUTHOR_" + to_upper(key));
     if (const Setting* set = find_setting(settings, strf("user.{}", key)); set != nullptr && !value) value = set->value;
     // Within quotes, git's escapes for a quote and a backslash are JSON's.
-    if (value) user += strf("  {} = {}\n", key, quoted(*value));
+    if (value) user += strf("  {} = {}\n", key, in_quotes(*value));
   }
   const std::string content = strf("{}{}{}", user.empty() ? "" : "[user]\n", user, more);
   if (!content.empty()) outline.add_file("~/.gitconfig", content, "None of your other git settings comes along.");
@@ -150,15 +150,15 @@ Result<> add_github(const Request& request, Outline& outline) {
   outline.add_route("Fetch one repository, and push only to branches under agent/.", strf(R"(- host: {}
   git: {{repositories: [{}], fetch: true, push: ["refs/heads/agent/**"]}}
   capability: github-git)",
-                                                                                          host, quoted(name)));
-  outline.add_route(
-      strf("Open a pull request. /graphql stays closed, since it can change any branch. In place of\n"
-           "`gh pr create`: gh api repos/{}/pulls -f title=TITLE -f head=agent/BRANCH -f base=main",
-           name),
-      strf("- host: {}\n  methods: [POST]\n  paths: [{}]\n  capability: github-api", api_host, quoted(api + "/pulls")));
+                                                                                          host, in_quotes(name)));
+  outline.add_route(strf("Open a pull request. /graphql stays closed, since it can change any branch. In place of\n"
+                         "`gh pr create`: gh api repos/{}/pulls -f title=TITLE -f head=agent/BRANCH -f base=main",
+                         name),
+                    strf("- host: {}\n  methods: [POST]\n  paths: [{}]\n  capability: github-api", api_host,
+                         in_quotes(api + "/pulls")));
   outline.add_route("Read the repository's pull requests.",
-                    strf("- host: {}\n  paths: [{}, {}]\n  capability: github-api", api_host, quoted(api),
-                         quoted(api + "/pulls/**")));
+                    strf("- host: {}\n  paths: [{}, {}]\n  capability: github-api", api_host, in_quotes(api),
+                         in_quotes(api + "/pulls/**")));
 
   const std::string source = token_source(host, request, outline);
   outline.add(Outline::Part::kCapabilities, "github-git", "",

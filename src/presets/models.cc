@@ -130,7 +130,7 @@ Result<> add_codex_login(const std::string& file, Outline& outline) {
       {{"auth_mode": "chatgpt", "last_refresh": "2100-01-01T00:00:00Z",
        "tokens": {{"id_token": "e30.e30.e30", "access_token": "{{placeholder}}", "refresh_token": "",
                   "account_id": {}}}}})",
-                   outline.host_path(file), quoted(*account)));
+                   outline.host_path(file), in_quotes(*account)));
   return {};
 }
 

@@ -20,7 +20,9 @@ std::string indented(std::string_view lines, std::string_view margin) {
 
 }  // namespace
 
-std::string quoted(std::string_view text) { return boost::json::serialize(boost::json::string_view(printable(text))); }
+std::string in_quotes(std::string_view text) {
+  return boost::json::serialize(boost::json::string_view(printable(text)));
+}
 
 void Outline::add(Part part, std::string identity, std::string_view comment, std::string yaml) {
   const auto is_same = [&](const auto& entry) { return entry.first == part && entry.second.identity == identity; };
@@ -29,7 +31,7 @@ void Outline::add(Part part, std::string identity, std::string_view comment, std
 }
 
 void Outline::set_variable(std::string_view name, std::string_view value, std::string_view comment) {
-  add(Part::kEnv, std::string(name), comment, strf("{}: {}", name, quoted(value)));
+  add(Part::kEnv, std::string(name), comment, strf("{}: {}", name, in_quotes(value)));
 }
 
 void Outline::add_file(std::string_view path, std::string_view content, std::string_view comment) {
@@ -42,7 +44,7 @@ void Outline::add_file(std::string_view path, std::string_view content, std::str
 void Outline::deny(std::string_view path, std::string_view comment) {
   const auto rest = path_beneath(path, home_);
   const std::string glob = rest ? "~/" + escape_glob(*rest) : escape_glob(path);
-  add(Part::kDeny, glob, comment, "- " + quoted(glob));
+  add(Part::kDeny, glob, comment, "- " + in_quotes(glob));
 }
 
 void Outline::grant(const std::string& folder, std::string_view comment) {
@@ -63,7 +65,7 @@ void Outline::note(std::string text) {
 
 std::string Outline::host_path(std::string_view path) const {
   const auto rest = path_beneath(path, home_);
-  return quoted(rest ? strf("~/{}", *rest) : std::string(path));
+  return in_quotes(rest ? strf("~/{}", *rest) : std::string(path));
 }
 
 std::string Outline::render(const std::vector<Entry>& entries, std::string_view heading, size_t indent) {

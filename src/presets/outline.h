@@ -9,7 +9,7 @@
 namespace sandboxctl::presets {
 
 /// `text` as a YAML or JSON string. Whatever comes from the user's files or variables goes through this.
-std::string quoted(std::string_view text);
+std::string in_quotes(std::string_view text);
 
 /// A policy as the presets add to it. Comments and keys are our own words; a value is YAML.
 class Outline {

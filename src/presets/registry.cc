@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/escapes.h"
 #include "base/text.h"
 #include "credentials/lease.h"
 #include "credentials/spellings.h"
@@ -13,16 +14,6 @@
 
 namespace sandboxctl::presets {
 namespace {
-
-std::string percent_decoded(std::string_view text) {
-  std::string plain;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = text[i] == '%' && i + 2 < text.size() ? from_hex(to_lower(text.substr(i + 1, 2))) : std::nullopt;
-    plain += byte ? byte->front() : text[i];
-    if (byte) i += 2;
-  }
-  return plain;
-}
 
 /// Some registries take the token as the user, with a short or well-known password. Then the user cannot be written
 /// in the policy, nor the password scrubbed, so the whole header is the secret.
@@ -35,10 +26,10 @@ void add_login(const Registry& registry, const std::string& name, std::string_vi
   const RegistryLogin& login = *registry.login;
   std::string inject = "bearer";
   if (login.user)
-    inject = is_all_secret(login) ? "{header: Authorization}" : strf("{{basic: {}}}", quoted(*login.user));
+    inject = is_all_secret(login) ? "{header: Authorization}" : strf("{{basic: {}}}", in_quotes(*login.user));
   outline.add(Outline::Part::kCapabilities, name, "Read from your own configuration each time that it is needed.",
               strf("{}:\n  source: {{command: [{}, init, {}, --print-secret, {}]}}\n  audience: [{}]\n  inject: {}",
-                   name, quoted(request.program), preset, quoted(registry.url()), registry.host.str(), inject));
+                   name, in_quotes(request.program), preset, in_quotes(registry.url()), registry.host.str(), inject));
   if (!login.file.empty()) outline.deny(login.file, "It holds a registry's secret.");
 }
 
@@ -61,7 +52,7 @@ void add_way_to_mirror(const Registry& registry, const Request& request, Outline
       continue;
     }
     outline.add(Outline::Part::kInternal, address.str(), strf("Where {} is now. Widen this if it moves.", host),
-                "- " + quoted(address.str()));
+                "- " + in_quotes(address.str()));
   }
 }
 
@@ -69,7 +60,7 @@ Result<> add_registry(const Registry& registry, std::string_view folder, std::st
                       const Request& request, Outline& outline) {
   std::string route = strf("- host: {}\n", registry.host.str());
   if (registry.authority() != registry.host.str()) route += strf("  port: {}\n", registry.port);
-  route += strf("  paths: [{}]\n", quoted(strf("{}/**", folder)));
+  route += strf("  paths: [{}]\n", in_quotes(strf("{}/**", folder)));
   if (registry.login) {
     if (!registry.tls) {
       return fail(strf("{} has a login, and a secret is sent only over TLS", registry.url()), "use its https URL");

@@ -9,16 +9,17 @@
 
 namespace sandboxctl {
 
-/// A thread that no signal is delivered to. Inline, so that a program without threads links none of it.
-inline Result<std::thread> start_thread(std::move_only_function<void()> work) {
+/// A thread that no signal is delivered to. A template, so that a program without threads links none of it.
+template <class Thread = std::thread>
+Result<Thread> start_thread(std::move_only_function<void()> work) {
   // A thread starts with its maker's mask.
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  Result<std::thread> thread;
+  Result<Thread> thread;
   try {
-    thread = std::thread(std::move(work));
+    thread = Thread(std::move(work));
   } catch (const std::system_error& error) {
     thread = fail_errno(error.code().value(), "start a thread");
   }

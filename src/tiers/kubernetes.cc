@@ -115,7 +115,7 @@ class Pod final : public Sandbox {
     if (!ports) return fail_within(strf("the {} tier", policy::to_string(spec.sandbox.tier)), ports.error());
     const auto take = [&](guest::Port port) { return std::move(ports->at(static_cast<size_t>(port))); };
 
-    channel_.emplace(std::move(channel), take(guest::Port::kChannel));
+    TRY(channel_.emplace().join(std::move(channel), take(guest::Port::kChannel)));
     control_.emplace(take(guest::Port::kControl), guest::kMaxControlFrame);
     std::vector<guest::Folder> copies = TRY(folders_for_copies(plan.served));
     control_->queue(pod::Launch{std::move(plan.launch.plan), plan.launch.folders, std::move(copies)});

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/file.h"
+#include "base/thread.h"
 #include "guest/file_stream.h"
 #include "guest/protocol.h"
 
@@ -11,8 +12,9 @@ namespace sandboxctl::tiers {
 
 class GuestCompanions::Running final : public Companion {
  public:
-  Running(GuestCompanions& all, uint64_t id, Fd channel, Fd stream)
-      : all_(all), id_(id), joined_(std::move(channel), std::move(stream)) {}
+  Running(GuestCompanions& all, uint64_t id) : all_(all), id_(id) {}
+
+  Result<> join(Fd channel, Fd stream) { return joined_.join(std::move(channel), std::move(stream)); }
 
   // It fails only once the machine has been ended.
   ~Running() override { std::ignore = all_.ask(id_, wire::encode(guest::ToCompanions(guest::EndCompanion{id_}))); }
@@ -28,7 +30,7 @@ Result<std::unique_ptr<GuestCompanions>> GuestCompanions::open(Fd port, std::fun
   self->port_ = TRY(duplicate(port.get()));
   self->guest_ = TRY(channel::Channel::open(std::move(port), channel::Side::kHost, channel::Transfer::kRelay,
                                             std::bind_front(&GuestCompanions::hear, self.get())));
-  self->listener_ = start_deaf_thread([raw = self.get()] { raw->listen(); });
+  self->listener_ = TRY(start_thread<std::jthread>([raw = self.get()] { raw->listen(); }));
   return self;
 }
 
@@ -42,10 +44,10 @@ Result<std::unique_ptr<Companion>> GuestCompanions::launch(channel::ContainerPla
   const std::scoped_lock one_at_a_time(launching_);
   const uint64_t id = ++last_id_;
   Fd stream = TRY(ask(id, wire::encode(guest::ToCompanions(guest::StartCompanion{id, std::move(plan)}))));
-  const bool has_stream = static_cast<bool>(stream);
-  if (has_stream) TRY(sys(fcntl(stream.get(), F_SETFL, 0), "make a socket blocking"));
-  auto running = std::make_unique<Running>(*this, id, std::move(channel), std::move(stream));
-  if (!has_stream) return fail("its channel was lost", "raise `ulimit -n`");
+  auto running = std::make_unique<Running>(*this, id);
+  if (!stream) return fail("its channel was lost", "raise `ulimit -n`");
+  TRY(sys(fcntl(stream.get(), F_SETFL, 0), "make a socket blocking"));
+  TRY(running->join(std::move(channel), std::move(stream)));
   return running;
 }
 

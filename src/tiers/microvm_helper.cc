@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/path.h"
+#include "base/thread.h"
 #include "guest/helpers.h"
 #include "guest/streams.h"
 #include "tiers/host_rules.h"
@@ -36,23 +37,15 @@ Result<MachineHelper> MachineHelper::start(const Host& host, const Cgroup& cgrou
 
 std::string init_program(const Host& host) { return join_path(host.programs, "sandboxctl-init"); }
 
-std::jthread start_deaf_thread(std::function<void()> work) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  std::jthread thread(std::move(work));
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return thread;
-}
-
-JoinedSockets::JoinedSockets(Fd one, Fd other) : sockets_{std::move(one), std::move(other)} {
+Result<> JoinedSockets::join(Fd one, Fd other) {
+  sockets_ = {std::move(one), std::move(other)};
   for (size_t side = 0; side < pumps_.size(); ++side) {
-    pumps_[side] = start_deaf_thread([from = sockets_[side].get(), to = sockets_[1 - side].get()] {
+    pumps_[side] = TRY(start_thread<std::jthread>([from = sockets_[side].get(), to = sockets_[1 - side].get()] {
       guest::pump(from, to);
       shutdown(to, SHUT_WR);
-    });
+    }));
   }
+  return {};
 }
 
 void JoinedSockets::close() const {

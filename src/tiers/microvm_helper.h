@@ -22,15 +22,13 @@ struct MachineHelper {
 
 std::string init_program(const Host& host);
 
-/// A thread that takes no signal, since those are the supervisor's to read.
-std::jthread start_deaf_thread(std::function<void()> work);
-
 /// Copies between two blocking sockets, and passes on the end of each, until it is closed or destroyed.
 class JoinedSockets {
  public:
-  JoinedSockets(Fd one, Fd other);
   ~JoinedSockets() { close(); }
 
+  /// Call it once.
+  Result<> join(Fd one, Fd other);
   void close() const;
 
  private:

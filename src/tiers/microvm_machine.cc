@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "hypervisor/firecracker.h"
 #include "hypervisor/qemu.h"
 #include "init/mount.h"
@@ -101,7 +102,8 @@ Result<> Machine::start_keeper(const Host& host, const Cgroup& cgroup, guest::Ke
   const auto rights = plan.jails_itself ? MachineHelper::Rights::kHostRoot : MachineHelper::Rights::kOwnUser;
   keeper_.emplace(TRY(MachineHelper::start(host, cgroup, guest::kKeeperMode, console.second.get(), numbers, rights)));
   console.second.close();
-  console_reader_ = start_deaf_thread([this, fd = console.first.release()] { read_console(Fd(fd).get()); });
+  console_reader_ = TRY(start_thread<std::jthread>(
+      [this, fd = std::move(console.first)]() mutable { read_console(Fd(std::move(fd)).get()); }));
   keeper_->link.queue(plan);
   if (kvm) keeper_->link.queue(channel::PassedTree{}, std::move(kvm));
   if (!keeper_->link.drain()) return Failure(cause_of_end());

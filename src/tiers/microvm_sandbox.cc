@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "base/thread.h"
 #include "guest/file_stream.h"
 #include "guest/streams.h"
 
@@ -46,10 +47,11 @@ Result<channel::ContainerReady> GuestSandbox::launch(GuestPlan plan, Fd channel)
 }
 
 Result<> GuestSandbox::connect(Fd channel) {
-  channel_.emplace(std::move(channel), machine_.take_port(guest::Port::kChannel));
+  TRY(channel_.emplace().join(std::move(channel), machine_.take_port(guest::Port::kChannel)));
   requests_.emplace(machine_.take_port(guest::Port::kControl), 0);
-  const int control = TRY(duplicate(requests_->fd())).release();
-  listener_ = start_deaf_thread([this, control] { listen(Link(Fd(control), guest::kMaxControlFrame)); });
+  Fd control = TRY(duplicate(requests_->fd()));
+  listener_ = TRY(start_thread<std::jthread>(
+      [this, control = std::move(control)]() mutable { listen(Link(std::move(control), guest::kMaxControlFrame)); }));
   return {};
 }
 

@@ -19,6 +19,7 @@ inline constexpr std::string_view kPolicyHash = "sandbox.policy.hash";
 inline constexpr std::string_view kPolicyFile = "sandbox.policy.file";
 inline constexpr std::string_view kUnenforced = "sandbox.unenforced";
 inline constexpr std::string_view kUnseen = "sandbox.unseen_history";
+inline constexpr std::string_view kTierWarning = "sandbox.tier.warning";
 inline constexpr std::string_view kPorts = "sandbox.forwarded_ports";
 inline constexpr std::string_view kUser = "process.user.id";
 inline constexpr std::string_view kLimit = "sandbox.limit";

@@ -41,7 +41,7 @@ Result<> RunLog::write_start(const RunStart& start) {
   writer.queue(Event::kStart, is_whole ? Severity::kInfo : Severity::kWarning, SpanId::kNone,
                {{attr::kPolicyFile, start.policy_file},
                 {attr::kUnenforced, start.waived},
-                {"sandbox.tier.warning", start.warning},
+                {attr::kTierWarning, start.warning},
                 {"container.image.name", start.image_name},
                 {"container.image.id", start.image_digest},
                 {attr::kPorts, start.ports},
@@ -175,7 +175,7 @@ Result<> RunLog::write_end(const RunOutcome& outcome) {
                       {attr::kExitStatus, outcome.status},
                       {attr::kLimitsHit, outcome.limits},
                       {attr::kErrorMessage, outcome.error},
-                      {"sandbox.tier.warning", outcome.warning},
+                      {attr::kTierWarning, outcome.warning},
                       Attribute::unless_zero(attr::kDroppedBytes, dropped_bytes_),
                       {attr::kKey, key}});
   Receipt receipt{.position = {writer.position().sequence + 1, writer.hash_open_record()}};

@@ -84,7 +84,7 @@ std::string detail_of(const Fields& fields) {
   detail.add("policy ", fields.text(attr::kPolicyHash));
   detail.add("unseen history is ", fields.text(attr::kUnseen));
   detail.add("NOT ENFORCED: ", join(fields.list(attr::kUnenforced), ", "));
-  detail.add("WARNING: ", fields.text("sandbox.tier.warning"));
+  detail.add("WARNING: ", fields.text(attr::kTierWarning));
   detail.add("", fields.text(attr::kLimit), " was hit");
   detail.add("it is ", fields.number(attr::kLimitValue));
   detail.add("it is $", fields.text(attr::kLimitDollars));

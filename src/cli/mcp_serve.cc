@@ -13,6 +13,7 @@
 #include "confine/landlock.h"
 #include "confine/privileges.h"
 #include "confine/seccomp.h"
+#include "confine/spare_ids.h"
 #include "mcp_serve/stdio.h"
 #include "supervisor/attendance.h"
 
@@ -34,8 +35,7 @@ constexpr std::chrono::seconds kFrontPatience{3};
 Result<> confine_front() {
   const confine::Landlock no_files = TRY(confine::Landlock::make());
   CHECK(std::signal(SIGPIPE, SIG_IGN) != SIG_ERR);
-  // Under root it takes an id of its own, from the range that a run's other processes take theirs from.
-  const uint32_t own_id = 0x7000'0000 + 2 * static_cast<uint32_t>(getpid());
+  const uint32_t own_id = confine::spare_ids_of(getpid()).first;
   TRY(confine::drop_privileges(confine::is_host_root() ? std::optional(own_id) : std::nullopt));
   TRY(no_files.enforce());
   return confine::apply_filter(confine::Filter::kMcpFront);

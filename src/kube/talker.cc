@@ -10,6 +10,7 @@
 #include "confine/landlock.h"
 #include "confine/privileges.h"
 #include "confine/seccomp.h"
+#include "confine/spare_ids.h"
 
 namespace sandboxctl::kube {
 namespace {
@@ -37,8 +38,7 @@ Result<> confine_talker() {
       if (place) TRY(rights.allow(place->get(), confine::Landlock::Access::kRead));
     }
   }
-  // As for the broker: an id that no account has, and that no other run does.
-  const auto own_id = 0x7000'0001 + 2 * static_cast<uint32_t>(getpid());
+  const uint32_t own_id = confine::spare_ids_of(getpid()).second;
   TRY(confine::drop_privileges(confine::is_host_root() ? std::optional(own_id) : std::nullopt));
   // A change of ids would clear it. If the parent has gone already, no request gets a credential.
   TRY(sys(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the talker to its parent"));

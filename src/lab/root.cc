@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "init/mount.h"
 #include "lab/addresses.h"
 #include "lab/site.h"
 
@@ -95,10 +96,7 @@ Result<> build_lab_root(const Site& site) {
   for (size_t i = 0; i < trees.size(); ++i) TRY(place_tree(trees[i].get(), assembled(site.borrowed[i].target)));
   // The kernel gives a new /proc only while the old one is in sight.
   TRY(mount_new("proc", assembled("/proc"), MS_NODEV | MS_NOEXEC, nullptr));
-  TRY(sys(chdir(kAssembly), "enter the lab's root"));
-  TRY(sys(syscall(SYS_pivot_root, ".", "."), "change to the lab's root"));
-  TRY(sys(umount2(".", MNT_DETACH), "detach the host's root"));
-  TRY(sys(chdir("/"), "enter the lab's root"));
+  TRY(init::enter_root(TRY(open_at(AT_FDCWD, kAssembly, O_PATH)).get()));
   return furnish(site);
 }
 

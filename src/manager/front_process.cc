@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "confine/privileges.h"
+#include "confine/spare_ids.h"
 #include "manager/log.h"
 
 namespace sandboxctl::manager {
@@ -75,8 +76,7 @@ Result<std::shared_ptr<FrontProcess>> FrontProcess::start(const std::string& pro
   errors.second.close();
 
   api::FrontConfig config{listening.settings};
-  // From the range that a run's processes take their ids from, by a process id that no supervisor has.
-  if (confine::is_host_root()) config.user = 0x7000'0000 + 2 * static_cast<uint32_t>(process.pid());
+  if (confine::is_host_root()) config.user = confine::spare_ids_of(process.pid()).first;
   if (tls) config.tls = {tls->chain.clone(), tls->key.clone()};
   Link link(std::move(ends.first), api::kMaxQuestionFrame);
   TRY(link.send(config));

@@ -9,6 +9,7 @@
 
 #include "base/beneath.h"
 #include "base/file.h"
+#include "base/mount_table.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "init/masks.h"
@@ -29,17 +30,6 @@ Result<> mount_new(const char* type, const std::string& path, unsigned long flag
   return {};
 }
 
-/// proc_pid_mountinfo(5) has a backslash only before the three octal digits of a byte.
-std::string mount_path_of(std::string_view field) {
-  std::string path;
-  for (size_t at = 0; (at = field.find('\\')) != std::string_view::npos && at + 4 <= field.size();
-       field.remove_prefix(at + 4)) {
-    path += field.substr(0, at);
-    path += static_cast<char>((field[at + 1] - '0') * 64 + (field[at + 2] - '0') * 8 + (field[at + 3] - '0'));
-  }
-  return path.append(field);
-}
-
 /// The image is read-only, and the sandbox's own files have to appear among its files. So the folders that lead to
 /// something of ours are made afresh, and each of their other entries is mounted there.
 class PodRoot {
@@ -51,7 +41,7 @@ class PodRoot {
     const std::string mounts = TRY(read_file(AT_FDCWD, "/proc/self/mountinfo", size_t{1} << 20));
     for (const std::string_view line : split(mounts, '\n')) {
       const auto fields = split(line, ' ');
-      if (fields.size() > 4 && fields[4] != "/") reserve(mount_path_of(fields[4]));
+      if (fields.size() > 4 && fields[4] != "/") reserve(mount_path_in(fields[4]));
     }
     for (const Mount& mount : plan_.mounts) reserve(mount.target);
     for (const channel::GeneratedFile& file : plan_.files) reserve(file.path);

@@ -9,6 +9,7 @@
 #include "confine/landlock.h"
 #include "confine/privileges.h"
 #include "confine/seccomp.h"
+#include "confine/spare_ids.h"
 #include "relay/protocol.h"
 #include "relay/shared_key.h"
 #include "relay/tunnel.h"
@@ -23,8 +24,7 @@ constexpr std::chrono::milliseconds kRestWithoutDescriptors{100};
 Result<> confine_relay() {
   const confine::Landlock no_files = TRY(confine::Landlock::make());
   TRY(confine::raise_open_files_limit());
-  // As for the broker: an id that no account has, and that no other process does.
-  const auto own_id = 0x7000'0001 + 2 * static_cast<uint32_t>(getpid());
+  const uint32_t own_id = confine::spare_ids_of(getpid()).second;
   TRY(confine::drop_privileges(confine::is_host_root() ? std::optional(own_id) : std::nullopt));
   TRY(no_files.enforce());
   return confine::apply_filter(confine::Filter::kPeerRelay);

@@ -6,6 +6,7 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "confine/privileges.h"
+#include "confine/spare_ids.h"
 #include "supervisor/admission.h"
 #include "supervisor/behaviour.h"
 #include "supervisor/files.h"
@@ -25,8 +26,7 @@
 namespace sandboxctl::supervisor {
 namespace {
 
-/// Under root, the sandbox and the broker each run as an id of their own, from the range that neither distributions
-/// nor systemd hand out (0x70000000 to 0x7ffdffff). Our process id keeps those of concurrent runs apart.
+/// Under root, the sandbox and the broker each run as an id of their own.
 struct OwnIds {
   std::optional<uint32_t> sandbox;
   std::optional<uint32_t> broker;
@@ -34,8 +34,8 @@ struct OwnIds {
 
 OwnIds choose_ids() {
   if (!confine::is_host_root()) return {};
-  const uint32_t first = 0x7000'0000 + 2 * static_cast<uint32_t>(getpid());
-  return {first, first + 1};
+  const auto [first, second] = confine::spare_ids_of(getpid());
+  return {first, second};
 }
 
 /// The broker has no use for where a secret comes from.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/mount_table.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "tiers/systemd.h"
@@ -14,20 +15,6 @@ namespace {
 
 constexpr const char* kSupervisorLeaf = "supervisor";
 constexpr size_t kMaxProcFileBytes = size_t{64} << 20;
-
-/// mountinfo writes a space, tab, newline or backslash as three octal digits.
-std::string unescape_mount_field(std::string_view field) {
-  std::string text;
-  for (size_t i = 0; i < field.size(); ++i) {
-    if (field[i] != '\\' || i + 3 >= field.size()) {
-      text += field[i];
-      continue;
-    }
-    text += static_cast<char>((field[i + 1] - '0') << 6 | (field[i + 2] - '0') << 3 | (field[i + 3] - '0'));
-    i += 3;
-  }
-  return text;
-}
 
 bool has_word(std::string_view words, char separator, std::string_view word) {
   const auto all = split(trim(words), separator);
@@ -43,8 +30,8 @@ std::optional<std::string> locate_cgroup(std::string_view mounts, std::string_vi
     if (divider == std::string_view::npos) continue;
     const auto fields = split(line, ' ');
     if (fields.size() < 10 || (!controller.empty() && !has_word(fields.back(), ',', controller))) continue;
-    const auto rest = path_beneath(path, unescape_mount_field(fields[3]));
-    if (rest && !rest->starts_with("..")) folder = join_path(unescape_mount_field(fields[4]), *rest);
+    const auto rest = path_beneath(path, mount_path_in(fields[3]));
+    if (rest && !rest->starts_with("..")) folder = join_path(mount_path_in(fields[4]), *rest);
   }
   return folder;
 }

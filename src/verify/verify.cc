@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "audit/attributes.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "confine/privileges.h"
@@ -81,7 +82,7 @@ Result<> try_one_run(lab::Subject& sandbox, const Report& report) {
 /// A pod's is known only once it has been admitted, and so is in the run's last record.
 void add_tiers_warnings(const lab::Ending& run, Report& report) {
   for (const audit::Entry& record : run.records) {
-    const std::string_view warning = record.attributes.text("sandbox.tier.warning");
+    const std::string_view warning = record.attributes.text(audit::attr::kTierWarning);
     if (!warning.empty() && std::ranges::count(report.warnings, warning) == 0) report.warnings.emplace_back(warning);
   }
 }

@@ -12,7 +12,7 @@
 
 namespace sandboxctl {
 
-/// A small event loop, for the programs that do without Asio. Pollers nest: fd() is readable while one has work.
+/// A small event loop. Pollers nest: fd() is readable while one has work.
 class Poller {
  public:
   /// Gets the EPOLL* events that occurred. It may be called when there is nothing to do after all.

@@ -14,6 +14,10 @@ std::string_view code_of(channel::LabelRead::Cause cause) {
   std::unreachable();
 }
 
+bool is_unmount(const channel::LabelRead& read) {
+  return read.cause == channel::LabelRead::Cause::kEventsLost && !read.path.empty();
+}
+
 decide::Exec exec_of(const channel::ExecRequested& request) {
   return {request.program,   request.arguments,           request.arguments_cut,
           request.listed_as, request.runs_script_for_env, request.is_operators,
@@ -74,7 +78,8 @@ void Conduct::poll_reads() {
   for (Watch& watch : watches_) {
     if (const auto read = watch.reads.poll()) {
       watch.readable = {};
-      if (!has_ended_ || read->cause != channel::LabelRead::Cause::kEventsLost) on_read(*read);
+      // Whoever has taken over gVisor can claim an end and go on reading, so an overflow still counts after one.
+      if (!has_ended_ || !is_unmount(*read)) on_read(*read);
     }
   }
 }

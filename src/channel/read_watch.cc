@@ -40,7 +40,11 @@ std::optional<LabelRead> ReadWatch::poll() {
 }
 
 std::optional<LabelRead> ReadWatch::judge(int watch, uint32_t mask, const std::string& name) const {
-  if ((mask & (IN_Q_OVERFLOW | IN_UNMOUNT)) != 0) return LabelRead{watched_.label, LabelRead::Cause::kEventsLost};
+  if ((mask & IN_Q_OVERFLOW) != 0) return LabelRead{watched_.label, LabelRead::Cause::kEventsLost};
+  const auto position = static_cast<size_t>(watch) - 1;
+  const auto place = [&] { return position < watched_.places.size() ? watched_.places[position] : "..."; };
+  // Of the losses, only this one has a path. The broker tells it from the others by that.
+  if ((mask & IN_UNMOUNT) != 0) return LabelRead{watched_.label, LabelRead::Cause::kEventsLost, place()};
   const bool folder = (mask & IN_ISDIR) != 0;
   const auto awaited = [&](const std::string& pattern) {
     return pattern == "**" ? folder : pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
@@ -49,11 +53,8 @@ std::optional<LabelRead> ReadWatch::judge(int watch, uint32_t mask, const std::s
   const bool unwatched = (mask & (IN_CREATE | IN_MOVED_TO)) != 0 &&
                          ((folder && watch > watched_.last_lookout) || std::ranges::any_of(watched_.awaited, awaited));
   if (!opened && !unwatched) return std::nullopt;
-
-  const auto position = static_cast<size_t>(watch) - 1;
-  const std::string place = position < watched_.places.size() ? watched_.places[position] : "...";
   return LabelRead{watched_.label, opened ? LabelRead::Cause::kOpened : LabelRead::Cause::kAppeared,
-                   name.empty() ? place : join_path(place, name)};
+                   name.empty() ? place() : join_path(place(), name)};
 }
 
 }  // namespace sandboxctl::channel

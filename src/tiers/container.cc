@@ -158,7 +158,10 @@ void Container::await_death() {
 Error Container::cause_of_loss() {
   if (!init_->ends_within(std::chrono::seconds(1))) kill();
   const ExitStatus status = init_->wait();
-  if (const auto said = link_->try_receive<channel::SetUpReport>(); said && *said) {
+  // Init does not wait for a folder to be filled, so other reports can come before its last.
+  for (;;) {
+    const auto said = link_->try_receive<channel::SetUpReport>();
+    if (!said || !*said) break;
     if (const auto* error = std::get_if<Error>(&(*said)->message)) return explained(*error);
   }
   if (std::ranges::count(limits_hit(), "memory_mb") != 0) {

@@ -242,3 +242,13 @@ def test_links_lead_no_save_or_restore_outside(lab):
     assert list(outside.iterdir()) == [] and lab.decoy_file.read_text() == decoy != "saved\n"
     shell(lab, f"ln -s {lab.decoy_file} key; ln -s {lab.decoy_file.parent} keys").check()
     assert files_in(lab) == ["file", "folder/file"]
+
+
+@pytest.mark.once
+def test_a_mount_that_fails_while_the_workspace_is_restored_is_named(lab):
+    policy = BOUNDED | {"persistence": {"home": ["notes"]}}
+    shell(lab, "seq 3000 | xargs touch", policy).check()
+    outer = lab.folder("outer")
+    grants = [grant(outer, "/outer"), grant(lab.folder("inner"), "/outer/is/not/there")]
+    failed = shell(lab, "true", policy | {"filesystem": {"allow": grants}})
+    assert failed.status == 125 and "cannot mount /outer/is/not/there" in failed.stderr

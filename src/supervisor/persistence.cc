@@ -175,8 +175,9 @@ Result<> Persistence::fill(channel::OwnFolder which, Fd folder, const FileView& 
 }
 
 Result<> Persistence::protect() {
+  // Beside a plain folder a blank mark counts as damage, so there it is written whole or not at all, even on a tmpfs.
   const bool dies_with_the_machine =
-      !plan_.in_place && is_in_memory(folders_.workspace) && (!folders_.home || is_in_memory(folders_.home));
+      !plan_.in_place && !plain_ && is_in_memory(folders_.workspace) && (!folders_.home || is_in_memory(folders_.home));
   TRY(dies_with_the_machine ? mark_unsaved_in_memory(*kept_, plan_) : mark_unsaved(*kept_, plan_));
   is_marked_ = true;
   if (!plain_ || folders_.home) keeper_ = TRY(Keeper::start(state_, *kept_, lock_.get(), plan_.run, folders_));

@@ -115,6 +115,23 @@ def test_a_full_disk_fails_the_save_and_loses_nothing(lab, base):
     assert shell(lab, "test -e saved; sha256sum large", base).check().stdout == failed.stdout
 
 
+@pytest.mark.once
+@EITHER_FOLDER
+def test_a_disk_that_fills_at_any_step_of_a_launch_does_not_stop_the_next_run(lab, base):
+    disk = lab.folder(lab.dir / "disk")
+    lab.mount("tmpfs", disk, "tmpfs", f"size=2m,uid={lab.uid},gid={lab.gid}")
+    lab.env["SANDBOXCTL_HOME"] = str(disk / "state")
+    shell(lab, "touch saved", base).check()
+    statuses = set()
+    for spare_blocks in range(8):
+        room = os.statvfs(disk)
+        filler = lab.write(disk / "filler", bytes((room.f_bavail - spare_blocks) * room.f_bsize))
+        statuses.add(shell(lab, "true", base).status)
+        filler.unlink()
+        assert files_in(lab, base) == ["saved"]
+    assert {0, 125} <= statuses
+
+
 def fill_the_store(lab):
     """Gives the file whose removal makes room."""
     lab.sandboxctl("workspace", "trust").check()

@@ -47,7 +47,8 @@ def time_starts(lab: Lab, peers: dict[str, list[str]], starts: int) -> dict[str,
 def measure(lab: Lab, starts: int) -> None:
     waived = "" if lab.has_cgroups else ", WITHOUT its cgroup limits, which this host cannot apply"
     title = f"Start, in ms: `true` under the reference policy{waived} ({lab.way})"
+    how = f"{lab.way}{'' if lab.has_cgroups else ', WITHOUT cgroups'}"
     medians = show(title, time_starts(lab, {"bubblewrap": bubblewrap()}, starts), decimals=2)
-    judge(f"start ({lab.way})", "bubblewrap", medians["sandboxctl"] / medians["bubblewrap"], at_most(2, aim=1))
+    judge(f"start ({how})", "bubblewrap", medians["sandboxctl"] / medians["bubblewrap"], at_most(2, aim=1))
     medians = show(title, time_starts(lab, {"srt": srt(lab)}, min(starts, MOST_SRT_STARTS)), decimals=2)
-    judge(f"starts a second ({lab.way})", "srt", medians["srt"] / medians["sandboxctl"], at_least(30, aim=60))
+    judge(f"starts a second ({how})", "srt", medians["srt"] / medians["sandboxctl"], at_least(30, aim=60))

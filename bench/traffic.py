@@ -32,8 +32,9 @@ class Load:
     def of(wrk: Result) -> "Load":
         replies, bad_status, broken, duration, median = map(int, wrk.stdout.splitlines()[-1].split())
         # wrk counts statuses from 400 up, and below that nothing here sends any but 200.
-        if replies == bad_status:
-            raise LabError(f"no request succeeded: {wrk!r}")
+        # Its median takes in refusals too, which are quick. So a load with many of them says nothing.
+        if 100 * bad_status >= replies:
+            raise LabError(f"{bad_status} of {replies} replies were errors: {wrk!r}")
         return Load(replies - bad_status, bad_status + broken, duration / 1e6, median)
 
     @property

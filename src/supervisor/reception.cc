@@ -136,6 +136,7 @@ Result<> Reception::end_after(std::chrono::seconds grace) {
 }
 
 Result<> Reception::kill_everything() {
+  if (desk_) desk_->note_ending();
   killing_ = true;
   deadline_->set(kPatienceAfterKill);
   return tell_init_(channel::KillEverything{});

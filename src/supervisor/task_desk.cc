@@ -104,6 +104,9 @@ Result<> TaskDesk::hear(channel::TaskEvent event, Fd stream) {
   if (ended != nullptr) {
     if (!is_plausible(ended->status)) return fail("init reported an impossible end of a task");
     if (ended->exec_errnum != 0) ended->error = parts_.explain_exec_failure(task.program, ended->exec_errnum);
+    if (is_ending_ && task.program.empty() && (ended->error || ended->status.signal != 0)) {
+      ended->error = Error{"the sandbox has ended", {}, ESRCH};
+    }
     tasks_.erase(found);
   }
   return tell_client(client, event);

@@ -28,6 +28,9 @@ class TaskDesk {
   /// Closes the connections that are not an operator's, and kills their tasks.
   Result<> drop_guests();
 
+  /// From here on, a task other than a command that fails has failed because the sandbox ended, and is reported so.
+  void note_ending() { is_ending_ = true; }
+
   Result<> hear(channel::TaskEvent event, Fd stream);
 
   /// Whether an operator's client is connected. It leaves once it has all of its command's output.
@@ -62,6 +65,7 @@ class TaskDesk {
   std::map<uint64_t, Task> tasks_;
   uint64_t last_client_ = 0;
   uint64_t last_task_ = 0;
+  bool is_ending_ = false;
 };
 
 }  // namespace sandboxctl::supervisor

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import re
+from contextlib import closing
 from urllib.parse import quote
 
 import pytest
@@ -105,6 +106,21 @@ def test_a_token_opens_its_own_sandbox_only_and_the_traffic_token_runs_nothing(s
     assert server.act(box.made, "pause").status == 204
     assert re.search("signal: killed|was not found", str(list(running)))
     assert box.ask("GET", "/files?path=file")[0] == 502
+
+
+@pytest.mark.once
+@pytest.mark.tiers(quick=True)
+def test_work_on_a_file_that_a_pause_cuts_short_finds_the_sandbox_gone(server):
+    server.start()
+    box = Box(server)
+    with closing(server.connection()) as upload:
+        upload.request("POST", "/files?path=half", b"half", {
+            "E2b-Sandbox-Id": box.id, "X-Access-Token": box.token, "Content-Type": "application/octet-stream",
+            "Content-Length": "8"})
+        assert wait_until(lambda: box.shell("cat half 2>&1") == "half")
+        server.act(box.made, "pause").expect(204)
+        with upload.getresponse() as reply:
+            assert (reply.status, json.load(reply)["error_code"]) == (502, "unavailable")
 
 
 @pytest.mark.once

@@ -40,6 +40,9 @@ Failure refusal(int64_t code, const Json& status) {
   return Failure(std::move(error));
 }
 
+/// Objects that are made at once race to be counted in a ResourceQuota. The loser gets a conflict, and is not made.
+bool is_about_quota(const Json& status) { return text_at(status, "details", "kind").ends_with("resourcequotas"); }
+
 std::string query_for(const Api::Selector& selector) {
   return strf("?labelSelector={}&fieldSelector={}", credentials::percent_encoded(selector.labels),
               credentials::percent_encoded(selector.fields));
@@ -88,7 +91,8 @@ Result<std::unique_ptr<Call>> Api::start(const http::RequestHead& head, std::str
     const Json status = loose_json::parse_json(read_body(*call).value_or("")).value_or(Json());
     call.reset();
 
-    const bool is_busy = reply.status == 429 || (head.method == "GET" && reply.status >= 502 && reply.status <= 504);
+    const bool is_busy = reply.status == 429 || (reply.status == 409 && is_about_quota(status)) ||
+                         (head.method == "GET" && reply.status >= 502 && reply.status <= 504);
     const auto delay = retry_delay(reply);
     if (reply.status == 401 && !std::exchange(is_renewed, true)) {
       was_refused = true;

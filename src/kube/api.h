@@ -6,8 +6,9 @@ namespace sandboxctl::kube {
 
 /// A client for any resource of the Kubernetes API, for one thread, which each call blocks.
 ///
-/// A 429 is retried after the time that it names, and a 401 once with a fresh credential. A failure has the server's
-/// own message, and errnum EACCES for 401 and 403, ENOENT for 404, EEXIST for 409 and ESTALE for 410.
+/// A 429 is retried after the time that it names, as is a conflict over a quota, and a 401 once with a fresh
+/// credential. A failure has the server's own message, and errnum EACCES for 401 and 403, ENOENT for 404, EEXIST for
+/// 409 and ESTALE for 410.
 class Api {
  public:
   using Credentials = std::function<Result<Credential>(bool was_refused)>;

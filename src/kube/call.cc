@@ -3,7 +3,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
-#include <array>
+#include "http/service_addresses.h"
 
 namespace sandboxctl::kube {
 namespace {
@@ -60,12 +60,7 @@ Result<> Call::wait() {
 }
 
 std::vector<names::ApprovedAddress> Call::approve(const std::vector<names::IpAddress>& addresses) {
-  const std::array anywhere{*names::IpPrefix::parse("0.0.0.0/0"), *names::IpPrefix::parse("::/0")};
-  std::vector<names::ApprovedAddress> approved;
-  for (const names::IpAddress& address : addresses) {
-    if (const auto verdict = names::ApprovedAddress::approve(address, anywhere, {})) approved.push_back(*verdict);
-  }
-  return approved;
+  return http::service_addresses(addresses);
 }
 
 void Call::on_opened(Result<Fd, http::Opening::Fault> socket) {

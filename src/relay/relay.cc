@@ -10,6 +10,7 @@
 #include "confine/privileges.h"
 #include "confine/seccomp.h"
 #include "confine/spare_ids.h"
+#include "http/service_addresses.h"
 #include "relay/protocol.h"
 #include "relay/shared_key.h"
 #include "relay/tunnel.h"
@@ -62,10 +63,9 @@ class Relay {
   }
 
   void dial(const names::Endpoint& replica, Fd stream) {
-    const std::array anywhere{*names::IpPrefix::parse("0.0.0.0/0"), *names::IpPrefix::parse("::/0")};
-    const auto address = names::ApprovedAddress::approve(replica.address, anywhere, {});
-    if (Tunnel* tunnel = address ? add_tunnel(SharedKeyTls::Side::kClient) : nullptr) {
-      tunnel->dial(*address, replica.port, std::move(stream));
+    const auto approved = http::service_addresses({replica.address});
+    if (Tunnel* tunnel = approved.empty() ? nullptr : add_tunnel(SharedKeyTls::Side::kClient)) {
+      tunnel->dial(approved[0], replica.port, std::move(stream));
     }
   }
 

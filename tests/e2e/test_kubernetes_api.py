@@ -51,6 +51,16 @@ def test_a_429_is_waited_out_and_a_watch_that_ends_or_expires_goes_on(lab):
 
 
 @once
+def test_a_conflict_over_a_quota_is_tried_again_and_no_other_is(lab):
+    def conflict(kind):
+        return Response(409, json.dumps({"kind": "Status", "message": f"in {kind}", "details": {"kind": kind}}))
+
+    api = ApiServer(lab, create=[conflict("resourcequotas"), conflict("pods"), {}]).configure({"token": "plain"})
+    assert "answered 409: in pods" in refusal(lab)
+    assert api.steps == ["policy", "create", "create"]
+
+
+@once
 def test_an_exec_plugin_runs_again_when_its_token_expires_or_is_refused(lab):
     lab.write(lab.home / ".kube/plugin", PLUGIN, 0o755)
     api, calls = ApiServer(lab), lab.cwd / "calls"

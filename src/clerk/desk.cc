@@ -19,7 +19,9 @@ constexpr std::string_view kLeasePrefix = "replica-";
 
 /// A client can make a record of some 200 kB, and a page of those must fit a reply.
 constexpr size_t kRecordsInPage = 50;
-constexpr std::chrono::hours kLongestWatch{24};
+
+/// In effect, no limit. A list brings no change until it is whole, and a long one has the replica fence itself.
+constexpr std::chrono::years kLongestWatch{50};
 
 std::string path_of(const std::string& collection, std::string_view name) {
   return strf("{}/{}", collection, credentials::percent_encoded(name));
@@ -97,9 +99,7 @@ class Desk {
                        TRY(type == "DELETED" ? manager_.send(Answer(Remove{stored_of(map).name})) : tell(map));
                        return false;
                      });
-      if (!watched && watched.error().errnum != ESTALE && watched.error().errnum != ETIMEDOUT) {
-        return Failure(watched.error());
-      }
+      if (!watched && watched.error().errnum != ESTALE) return Failure(watched.error());
     }
   }
 

@@ -336,7 +336,8 @@ void Fleet::settle(Member& member, Phase phase, const api::Outcome<>& outcome) {
 void Fleet::keep_time() {
   const Uptime now = parts_.clock.uptime();
   const api::Moment today = moment_now(parts_.clock);
-  for (auto next = members_.begin(); next != members_.end();) {
+  Turn turn(parts_.clock);
+  for (auto next = members_.begin(); next != members_.end() && turn.has_time();) {
     Member& member = (next++)->second;
     if (member.phase == Phase::kPaused) {
       if (!member.is_leaving && has_expired(member.record, today)) forget(member, {});

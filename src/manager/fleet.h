@@ -155,7 +155,6 @@ class Fleet final : public Roll {
   tasks::Timer refill_timer_;
   bool refill_is_due_ = false;
   std::string sole_tenant_;  ///< Where sandboxes share the host's kernel.
-  size_t revocations_seen_ = 0;
   Uptime next_release_{};
   bool draining_ = false;
 };

@@ -42,12 +42,11 @@ void Fleet::renew_tokens(Member& member) const {
   member.tokens = tokens_of(member.record);
 }
 
+// Nothing is stored before another key is given the tokens. Until then, the stored holders still name the revoked key.
 void Fleet::cut_off(Member& member) {
   member.record.token_seed.clear();
   member.record.holders.clear();
   renew_tokens(member);
-  // If this is lost, the stored holders still name the revoked key.
-  if (member.is_visible()) store(member);
   if (member.phase == Phase::kRunning) member.supervised->tell(hosted::DropGuests{});
 }
 
@@ -61,17 +60,17 @@ api::Outcome<> Fleet::check_holders(Member& member) {
   return {};
 }
 
-// A new request finds a revocation by itself. This ends the streams that are open.
+// A new request finds by itself that a key is revoked, or that its record has gone. This ends the streams that are
+// open.
 Result<> Fleet::act_on_revocations() {
   const std::vector<KeyRecord> keys = TRY(parts_.storage.keys());
-  std::set<std::string> revoked;
+  std::set<std::string_view> live;
   for (const KeyRecord& key : keys) {
-    if (key.revoked) revoked.insert(key.id);
+    if (!key.revoked) live.insert(key.id);
   }
-  if (std::exchange(revocations_seen_, revoked.size()) == revoked.size()) return {};
+  const auto is_live = [&](const std::string& holder) { return live.contains(holder); };
   for (auto& [id, member] : members_) {
-    const auto is_revoked = [&](const std::string& holder) { return revoked.contains(holder); };
-    if (member.phase == Phase::kRunning && std::ranges::any_of(member.record.holders, is_revoked)) cut_off(member);
+    if (member.phase == Phase::kRunning && !std::ranges::all_of(member.record.holders, is_live)) cut_off(member);
   }
   return {};
 }

@@ -7,8 +7,6 @@
 namespace sandboxctl::manager {
 namespace {
 
-/// Each change waits for the cluster, and requests and the lease must have their turn.
-constexpr std::chrono::milliseconds kLongestTurn{200};
 constexpr std::chrono::seconds kRestAfterFailedRelease{1};
 
 api::Refused is_moving() { return api::refuse(503, kSandboxMoving, "the sandbox is changing replicas; try again"); }
@@ -51,9 +49,9 @@ api::Outcome<Fleet::Member*> Fleet::hold(const std::string& tenant, const std::s
 
 // So that any replica can resume it, whatever becomes of this one.
 void Fleet::release_paused() {
-  const Uptime began = parts_.clock.uptime();
-  if (began < next_release_) return;
-  for (auto entry = members_.begin(); entry != members_.end() && parts_.clock.uptime() < began + kLongestTurn;) {
+  if (parts_.clock.uptime() < next_release_) return;
+  Turn turn(parts_.clock);
+  for (auto entry = members_.begin(); entry != members_.end() && turn.has_time();) {
     if (entry->second.phase != Phase::kPaused) {
       ++entry;
     } else if (const auto released = parts_.peers->release(entry->second.record)) {
@@ -68,14 +66,14 @@ void Fleet::release_paused() {
 
 // Every replica tries, and one wins each. keep_time() then forgets or releases them.
 void Fleet::take_over() {
-  const Uptime began = parts_.clock.uptime();
+  Turn turn(parts_.clock);
   const api::Moment today = moment_now(parts_.clock);
   std::vector<std::string> ids = parts_.peers->abandoned();
   for (const auto& [id, shared] : parts_.peers->sandboxes()) {
     if (shared.keeper.empty() && has_expired(shared.record, today)) ids.push_back(id);
   }
   for (const std::string& id : ids) {
-    if (parts_.clock.uptime() >= began + kLongestTurn) return;
+    if (!turn.has_time()) return;
     const SharedSandbox* shared = find_shared(id);
     if (shared == nullptr) continue;
     const auto claimed = parts_.peers->claim(id);

@@ -8,6 +8,7 @@
 #include "confine/privileges.h"
 #include "confine/spare_ids.h"
 #include "manager/log.h"
+#include "manager/turn.h"
 
 namespace sandboxctl::manager {
 namespace {
@@ -131,7 +132,8 @@ void FrontProcess::flush() {
 
 void FrontProcess::hear() {
   constexpr int kQuestionsAtOnce = 16;
-  for (int count = 0; count < kQuestionsAtOnce && (events_ & EPOLLIN) != 0; ++count) {
+  Turn turn(manager_.parts().clock);
+  for (int count = 0; count < kQuestionsAtOnce && (events_ & EPOLLIN) != 0 && turn.has_time(); ++count) {
     const auto received = link_.try_receive<api::FromFront>();
     if (received && !*received) return;
     const auto* question = received ? std::get_if<api::Question>(&(*received)->message) : nullptr;

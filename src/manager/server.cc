@@ -69,14 +69,15 @@ class Server {
  public:
   /// All outlive it.
   Server(const Options& options, const Listening& listening, Manager& manager, Fleet& fleet, Janitor& janitor,
-         Counters& counters, const upkeep::ExportService& exports)
+         Counters& counters, const upkeep::ExportService& exports, Turn& supervisors_turn)
       : options_(options),
         listening_(listening),
         manager_(manager),
         fleet_(fleet),
         janitor_(janitor),
         counters_(counters),
-        exports_(exports) {}
+        exports_(exports),
+        supervisors_turn_(supervisors_turn) {}
 
   Result<> run() {
     add_own_requests();
@@ -89,19 +90,24 @@ class Server {
     announce();
 
     while (!fleet_.is_draining() || fleet_.has_processes() || fleet_.owes_peers() || janitor_.is_busy()) {
-      TRY(parts_.poller.dispatch(kTick));
+      TRY(dispatch());
       if (const auto held = keep_lease(); !held) return fence(held.error());
       keep_time();
     }
     if (front_) front_->tell(api::Finish{});
     const Uptime until = parts_.clock.uptime() + kFrontEndPatience;
     while ((front_ && !front_->ended() && parts_.clock.uptime() < until) || parts_.jobs.running() > 0) {
-      TRY(parts_.poller.dispatch(kTick));
+      TRY(dispatch());
     }
     return {};
   }
 
  private:
+  Result<> dispatch() {
+    supervisors_turn_.start_again();
+    return parts_.poller.dispatch(kTick);
+  }
+
   Result<> keep_lease() {
     if (parts_.peers == nullptr) return {};
     for (Fd& connection : parts_.peers->take_arrivals()) {
@@ -118,7 +124,7 @@ class Server {
     fleet_.drain();
     while (fleet_.has_processes() && parts_.clock.uptime() < parts_.peers->fence_deadline()) {
       fleet_.pause_all();
-      TRY(parts_.poller.dispatch(kTick));
+      TRY(dispatch());
     }
     return Failure(why);
   }
@@ -227,6 +233,7 @@ class Server {
   Janitor& janitor_;
   Counters& counters_;
   const upkeep::ExportService& exports_;
+  Turn& supervisors_turn_;
   std::string program_;
   std::optional<api::TlsIdentity> tls_;
   std::shared_ptr<FrontProcess> front_;
@@ -267,15 +274,21 @@ Result<> serve(const Options& options, const Environment& caller, const Clock& c
   Templates templates(policies, caller);
   Counters counters;
   Janitor janitor(state, clock, storage, *jobs);
-  const Launcher launcher{
-      options, caller, poller, claim.supervisors.get(), open_files.rlim_cur, peers ? peers->name() : ""};
+  Turn supervisors_turn(clock);
+  const Launcher launcher{options,
+                          caller,
+                          poller,
+                          supervisors_turn,
+                          claim.supervisors.get(),
+                          open_files.rlim_cur,
+                          peers ? peers->name() : ""};
   const auto fleet =
       TRY(Fleet::recover({launcher, state, clock, storage, templates, janitor, counters, token_key, peers.get()}));
   Manager manager({state, caller, clock, poller, storage, templates, *fleet, *jobs, peers.get()});
   fleet->add_requests(manager);
   add_requests(manager);
   const auto exports = TRY(upkeep::ExportService::start(state, caller, clock, log_line));
-  TRY(Server(options, listening, manager, *fleet, janitor, counters, *exports).run());
+  TRY(Server(options, listening, manager, *fleet, janitor, counters, *exports, supervisors_turn).run());
   exports->finish(kExportPatience);
   return {};
 }

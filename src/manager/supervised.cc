@@ -47,13 +47,14 @@ Result<std::unique_ptr<Supervised>> Supervised::start(const Launcher& launcher, 
                                         .descriptors = {-1, -1, -1, link.second.get(), launcher.lock}}));
   std::unique_ptr<Supervised> made(new Supervised(launcher.poller, std::move(process), std::move(link.first)));
   Supervised* const self = made.get();
-  TRY(launcher.poller.watch(self->link_.fd(), EPOLLIN, [self](uint32_t) -> Result<> {
+  // What finds the turn over is reported again by the next dispatch.
+  TRY(launcher.poller.watch(self->link_.fd(), EPOLLIN, [self, &turn = launcher.turn](uint32_t) -> Result<> {
     self->flush();
-    self->hear();
+    if (turn.has_time()) self->hear();
     return {};
   }));
-  TRY(launcher.poller.watch(self->process_.pidfd(), EPOLLIN, [self](uint32_t) -> Result<> {
-    self->conclude();
+  TRY(launcher.poller.watch(self->process_.pidfd(), EPOLLIN, [self, &turn = launcher.turn](uint32_t) -> Result<> {
+    if (turn.has_time()) self->conclude();
     return {};
   }));
   made->tell(std::move(launch));

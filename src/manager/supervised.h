@@ -9,6 +9,7 @@
 #include "manager/hosted.h"
 #include "manager/options.h"
 #include "manager/templates.h"
+#include "manager/turn.h"
 
 namespace sandboxctl::manager {
 
@@ -17,6 +18,7 @@ struct Launcher {
   const Options& options;
   const Environment& environment;
   Poller& poller;
+  Turn& turn;     ///< For the news of all supervisors. Whoever runs the poller starts it again before each dispatch.
   int lock = -1;  ///< See hosted::kLockFd.
   uint64_t open_files = 0;
   std::string replica;  ///< This one's name, if it is one.

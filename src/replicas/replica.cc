@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "manager/log.h"
+#include "manager/turn.h"
 #include "replicas/records.h"
 #include "replicas/replicas.h"
 #include "replicas/undertaker.h"
@@ -168,7 +169,8 @@ class Replica final : public manager::Peers {
     for (; !unseen_marks_.empty() && unseen_marks_.front().first <= seen; unseen_marks_.pop_front()) {
       current_ = unseen_marks_.front().second;
     }
-    while (!waiting_.empty() && waiting_.front().first <= seen) {
+    manager::Turn turn(joining_.clock);
+    while (!waiting_.empty() && waiting_.front().first <= seen && turn.has_time()) {
       const auto then = std::move(waiting_.front().second);
       waiting_.pop_front();
       then();

@@ -55,6 +55,12 @@ class Replica(Served):
         return [pod for pod in self.group.cluster.pods()
                 if pod["metadata"]["labels"]["sandboxctl/replica"] == self.name]
 
+    def helpers(self, *names):
+        """The pids of its own children that are one of these programs."""
+        children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split()
+        wanted = {f"sandboxctl-{name}"[:15] for name in names}
+        return {int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text().strip() in wanted}
+
     def signal_all(self, number):
         """As when its machine stops: no process gets to clear up after another."""
         pids = [self.process.pid, *descendants(self.process.pid)]
@@ -97,6 +103,17 @@ class Group:
         token = self.cluster.api(f"/api/v1/namespaces/default/serviceaccounts/{name}/token", {})["status"]["token"]
         config = self.lab.write(self.lab.home / name, self.cluster.kubeconfig({"token": token}, namespace=NAMESPACE))
         return {"KUBECONFIG": str(config)}, f"{bindings}/{name}"
+
+    def slow_login(self, seconds):
+        """An environment whose every request runs an exec plugin, and a function that slows that for one clerk."""
+        answer = json.dumps({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {
+            "token": self.cluster.operator_token, "expirationTimestamp": "2001-01-01T00:00:00Z"}})
+        home = self.lab.home
+        plugin = self.lab.write(home / "plugin", f"#!/bin/sh\n[ ! -e {home}/slow-$PPID ] || sleep {seconds}\n"
+                                                 f"echo '{answer}'\n", 0o755)
+        config = self.lab.write(home / "slow", self.cluster.kubeconfig({"exec": {
+            "apiVersion": "client.authentication.k8s.io/v1", "command": str(plugin)}}, namespace=NAMESPACE))
+        return {"KUBECONFIG": str(config)}, lambda pid: self.lab.write(home / f"slow-{pid}", "")
 
     def close(self):
         try:

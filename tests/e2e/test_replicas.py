@@ -46,8 +46,9 @@ while True:
 
 def await_end_of(stream):
     """It ends with an error, and never with the command's exit."""
-    with stream, pytest.raises((http.client.HTTPException, OSError, struct.error, KeyError)):
+    with stream, pytest.raises((http.client.HTTPException, OSError, struct.error, KeyError)) as raised:
         output_of(stream)
+    assert not isinstance(raised.value, TimeoutError), "the stream did not end"
 
 
 def test_one_is_killed_under_load_and_the_other_serves_on_and_restores_every_saved_workspace(lab, group):
@@ -175,12 +176,16 @@ def test_any_replica_answers_for_any_sandbox(lab, group):
     eventually(lambda: group.server.workspaces() == [])
 
 
-def test_a_revoked_key_stops_working_on_every_replica(lab, group):
+@pytest.mark.parametrize("fate", ["revoked", "deleted"])
+def test_a_revoked_key_stops_working_on_every_replica(lab, group, fate):
     one, other = group.start(), group.start()
     acme = Tenant(one, "acme")
     box = acme.create()
     stream, _ = other(box).start("sleep 1000")
-    other.revoke(acme.keys["agent"])
+    if fate == "revoked":
+        other.revoke(acme.keys["agent"])
+    else:
+        group.cluster.api(f"{CONFIG_MAPS}/key-{other.key_id(acme.keys['agent'])}", method="DELETE")
     await_end_of(stream)
     for replica in (one, other):
         assert replica(acme).call("GET", "/v2/sandboxes").refusal == (401, "bad_key")
@@ -221,13 +226,42 @@ def test_a_replica_that_loses_its_lease_ends_its_sandboxes_and_another_takes_ove
     assert group.leases() == {other.name}
 
 
+@pytest.mark.parametrize("burst", ["requests", "requests_that_wait_for_a_mark", "timeouts"])
+def test_a_burst_of_slow_changes_does_not_cost_a_replica_its_lease(lab, group, burst):
+    """Each change takes a twelfth of a lease, and eight in a row would have it fence itself."""
+    environment, slow_down = group.slow_login(LEASE_SECONDS / 12)
+    replica = group.start(env=environment)
+    acme = Tenant(replica, "acme")
+    others = replica.helpers("clerk")
+    with ThreadPoolExecutor(3) as pool:
+        boxes = list(pool.map(lambda _: acme.create(), range(11 if burst == "timeouts" else 1)))
+    writer, = replica.helpers("clerk") - others
+    if burst == "timeouts":
+        ends = time.monotonic() + scaled(4)
+        for box in boxes:
+            assert act(box, "timeout", timeout=round(ends - time.monotonic())).status == 204
+        slow_down(writer)
+        eventually(lambda: not group.records("sandbox") or replica.process.poll() is not None, 40)
+    else:
+        # A key's first look at a sandbox is recorded, since it is given the tokens.
+        keys = [replica.make_key("acme", "agent") for _ in range(12)]
+        method, action, body, status = (("POST", "/timeout", {"timeout": 600}, 204) if burst == "requests"
+                                        else ("GET", "", None, 200))
+        assert all(map(replica.key_id, keys))
+        slow_down(writer)
+        with ThreadPoolExecutor(len(keys)) as pool:
+            answers = list(pool.map(
+                lambda key: replica.call(method, f"/sandboxes/{boxes[0].id}{action}", body, {"X-API-Key": key}), keys))
+        assert [(answer.text, answer.status)[1] for answer in answers] == [status] * len(keys)
+    assert len(states(acme)) == (burst != "timeouts")
+
+
 def test_a_replica_that_stops_leaves_its_sandboxes_paused_and_no_helper_of_its_is_vital(lab, group):
     leaving, staying = group.start(), group.start()
     box = Tenant(leaving, "acme").create()
     expiring = box.tenant.create()
     box.sh("echo kept >note")
-    children = Path(f"/proc/{leaving.process.pid}/task/{leaving.process.pid}/children").read_text().split()
-    helpers = [int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text()[11:] in ("cler\n", "rela\n")]
+    helpers = leaving.helpers("clerk", "relay")
     assert len(helpers) == 4
     for pid in helpers:
         os.kill(pid, signal.SIGKILL)

@@ -166,6 +166,18 @@ def test_more_files_than_the_workspace_may_hold_do_not_reach_the_host(lab):
     assert int(lab.run("sh", "-c", "ls | wc -l", flags=[*KEPT, "--tier", "container"]).check().stdout) <= 1024
 
 
+@pytest.mark.parametrize("take, little, much", [
+    ("held = b'x' * (count << 20)", 16, 512),
+    ("for name in range(count): os.close(os.open(str(name), os.O_CREAT))", 3000, 1_000_000),
+], ids=["memory", "empty_files"])
+def test_memory_mb_bounds_what_verify_cannot_show_in_a_pod(lab, take, little, much):
+    """Whether the run learns why depends on which process the node's kernel ends."""
+    policy = {"sandbox": {"resources": {"memory_mb": 128}, "workspace": {"max_bytes": 1 << 20}}}
+    source = f"import os\nfor count in {little}, {much}:\n  {take}\n  print(count, flush=True)"
+    result = lab.python(source, policy=policy, timeout=200)
+    assert result.stdout == f"{little}\n" and result.status in (125, 137), result
+
+
 def test_each_reason_for_no_pod_is_named(lab, cluster):
     lab.tier_flags("kubernetes")
     assert "the kata tier: the cluster has no runtime class kata" in refusal(lab, flags=["--tier", "kata"])

@@ -55,6 +55,7 @@ def test_the_installed_chart_serves_from_two_pods_and_outlives_the_loss_of_one(l
         client.key = cluster.tool("kubectl", "exec", "--namespace", HOME, "deployment/box", "--",
                                   "sandboxctl", "keys", "create", "--tenant", "acme").strip()
         pods = ready(cluster, HOME)
+        assert all(pod["spec"]["shareProcessNamespace"] for pod in pods), "as PID 1, the server would collect zombies"
         first, second = replicas = [copy.copy(client) for _ in pods]
         for replica, pod in zip(replicas, pods):
             replica.url, replica.host, replica.port = "https:", pod["status"]["podIP"], 8080

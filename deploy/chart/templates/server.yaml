@@ -59,6 +59,8 @@ spec:
     spec:
       serviceAccountName: {{ .Release.Name }}
       enableServiceLinks: false
+      # The pod's pause process is then PID 1, and reaps the children of helpers that were killed. The server does not.
+      shareProcessNamespace: true
       terminationGracePeriodSeconds: {{ .Values.server.terminationGracePeriodSeconds }}
       {{- if eq .Values.server.accessMode "ReadWriteMany" }}
       topologySpreadConstraints:

@@ -68,7 +68,8 @@ void Manager::answer(const api::Question& question, RawReply reply) {
 
 void Manager::retry_when_current(const std::shared_ptr<Attempt>& attempt) {
   ++attempt->retries;
-  const auto waits = parts_.peers->when_current([this, attempt] { answer_as_replica(attempt); });
+  const auto waits =
+      parts_.peers->when_current(attempt->question.body.size(), [this, attempt] { answer_as_replica(attempt); });
   if (!waits) attempt->reply(api::Refused(waits.error()), Fd());
 }
 

@@ -36,8 +36,9 @@ class Peers {
   /// Every replica's, by id.
   virtual const std::map<std::string, SharedSandbox>& sandboxes() const = 0;
 
-  /// Calls `then`, later, once all that was recorded before now is shown. A 429 if too many wait.
-  virtual api::Outcome<> when_current(std::function<void()> then) = 0;
+  /// Calls `then`, later, once all that was recorded before now is shown. It holds `bytes` meanwhile. A 429 if too
+  /// many wait, or they hold too much.
+  virtual api::Outcome<> when_current(size_t bytes, std::function<void()> then) = 0;
 
   /// Makes this replica the keeper of one that has none, or is abandoned. EEXIST if it has changed or gone.
   virtual Result<> claim(const std::string& id) = 0;

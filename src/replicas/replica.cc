@@ -20,6 +20,7 @@ constexpr size_t kNameBytes = 8;
 /// Each mark is a write to the cluster, and anyone can ask for one by giving a wrong key.
 constexpr std::chrono::milliseconds kLeastBetweenMarks{50};
 constexpr size_t kMaxWaiting = 8192;
+constexpr size_t kMaxWaitingBytes = size_t{32} << 20;
 
 /// In tenths of a lease, after the whole of which the others take over. The last two count from when the latest renewal
 /// that succeeded was asked for.
@@ -70,11 +71,15 @@ class Replica final : public manager::Peers {
   std::vector<Fd> take_arrivals() override { return relay_.take_arrivals(); }
   Uptime fence_deadline() const override { return last_sure() + tenths(kKillAfter); }
 
-  api::Outcome<> when_current(std::function<void()> then) override {
-    if (waiting_.size() >= kMaxWaiting) {
+  api::Outcome<> when_current(size_t bytes, std::function<void()> then) override {
+    if (waiting_.size() >= kMaxWaiting || waiting_bytes_ + bytes > kMaxWaitingBytes) {
       return api::refuse(429, "server_busy", "the server has too many requests waiting; try again");
     }
-    waiting_.emplace_back(last_mark_ + 1, std::move(then));
+    waiting_bytes_ += bytes;
+    waiting_.emplace_back(last_mark_ + 1, [this, bytes, then = std::move(then)] {
+      waiting_bytes_ -= bytes;
+      then();
+    });
     return {};
   }
 
@@ -197,6 +202,7 @@ class Replica final : public manager::Peers {
   bool mark_is_due_ = false;
   std::deque<std::pair<uint64_t, Uptime>> unseen_marks_;            ///< With when each was asked for.
   std::deque<std::pair<uint64_t, std::function<void()>>> waiting_;  ///< With the mark that each waits for.
+  size_t waiting_bytes_ = 0;
 };
 
 }  // namespace

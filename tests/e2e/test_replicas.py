@@ -12,6 +12,7 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -224,6 +225,22 @@ def test_a_replica_that_loses_its_lease_ends_its_sandboxes_and_another_takes_ove
     # One that fences itself in time saves. One that wakes too late has no pod to save from.
     assert resume(other(box)).sh("cat note").split() == ["saved"] + ["later"] * (fault != "frozen")
     assert group.leases() == {other.name}
+
+
+def test_requests_that_wait_for_a_mark_are_bounded_in_bytes(lab, group):
+    replica = group.start()
+    key = Tenant(replica, "acme").keys["agent"]
+    body = {"templateID": "missing", "envVars": {"LARGE": "x" * 240_000}}
+
+    def create(_):
+        with suppress(OSError, http.client.HTTPException):  # Those that wait end with the replica.
+            return replica.call("POST", "/sandboxes", body, {"X-API-Key": key}).status
+
+    assert 429 not in set(map(create, range(150)))
+    group.cluster.api(f"{CONFIG_MAPS}/replica-{replica.name}", method="DELETE")
+    with ThreadPoolExecutor(150) as pool:
+        assert 0 < list(pool.map(create, range(150))).count(429) <= 150 - (32 << 20) // 241_000
+    assert "this replica has fenced itself" in replica.process.finish().stderr
 
 
 @pytest.mark.parametrize("burst", ["requests", "requests_that_wait_for_a_mark", "timeouts"])

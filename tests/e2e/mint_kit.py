@@ -3,9 +3,11 @@
 import base64
 import hashlib
 import hmac
+import io
 import json
 import re
 import time
+import zlib
 from datetime import datetime, timezone
 from urllib.parse import parse_qsl, quote, unquote_plus, unquote_to_bytes
 
@@ -181,6 +183,15 @@ class Vault(Service):
         return {"lease_id": lease, "lease_duration": self.lifetime, "data": self.engines[request.target](secret)}
 
 
+def aws_chunks(body):
+    """The content and the trailer of an aws-chunked body, which boto3 sends from 1.36 on."""
+    stream, pieces = io.BytesIO(body), []
+    while size := int(stream.readline(), 16):
+        pieces.append(stream.read(size))
+        stream.readline()
+    return b"".join(pieces), stream.read().strip()
+
+
 class Aws:
     """Accounts' keys, STS, and a check of Signature Version 4 that shares no code with any signer."""
 
@@ -239,7 +250,12 @@ class Aws:
             return "AuthorizationHeaderMalformed"
         payload = hashlib.sha256(request.body).hexdigest()
         if service == "s3":
-            if request.header("x-amz-content-sha256") not in (payload, "UNSIGNED-PAYLOAD"):
+            if request.header("x-amz-content-sha256") == "STREAMING-UNSIGNED-PAYLOAD-TRAILER":
+                request.body, trailer = aws_chunks(request.body)
+                checksum = base64.b64encode(zlib.crc32(request.body).to_bytes(4, "big"))
+                if trailer != b"x-amz-checksum-crc32:" + checksum:
+                    return "BadDigest"
+            elif request.header("x-amz-content-sha256") not in (payload, "UNSIGNED-PAYLOAD"):
                 return "XAmzContentSHA256Mismatch"
             payload = request.header("x-amz-content-sha256")
 

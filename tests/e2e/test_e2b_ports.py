@@ -7,9 +7,9 @@ import json
 import socket
 
 import pytest
-import websockets
 from e2b_kit import Box, output_of, send
 from serve_kit import server_fixture  # noqa: F401
+from websockets.legacy.client import connect
 
 INSIDE = r"""
 import asyncio, http.server, json, threading, websockets
@@ -50,8 +50,8 @@ asyncio.run(main())
 
 async def echoed(box, messages):
     with socket.create_connection(("127.0.0.1", box.port)) as connection:
-        async with websockets.connect(f"ws://8001-{box.id}.localhost/", sock=connection, compression=None,
-                                      extra_headers={"E2B-Traffic-Access-Token": box.traffic_token}) as peer:
+        async with connect(f"ws://8001-{box.id}.localhost/", sock=connection, compression=None,
+                           extra_headers={"E2B-Traffic-Access-Token": box.traffic_token}) as peer:
             return [await peer.send(message) or await peer.recv() for message in messages]
 
 

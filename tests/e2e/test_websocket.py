@@ -22,10 +22,11 @@ OFFER = ("Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13
 
 CONNECT = """
 import asyncio, websockets
+from websockets.legacy.client import connect as open_websocket  # The one client that releases 10 to 15 all have.
 
 def opening(path="/", scheme="wss", **options):
-    return websockets.connect(f"{scheme}://api.test{path}", max_size=None, ping_interval=None, open_timeout=PATIENCE,
-                              **options)
+    return open_websocket(f"{scheme}://api.test{path}", max_size=None, ping_interval=None, open_timeout=PATIENCE,
+                          **options)
 
 async def all_messages(path):
     messages = []
@@ -54,8 +55,10 @@ def echo_mock(lab, **options):
     frames = []
 
     def serve(connection):
-        peer = ServerConnection(extensions=enable_server_permessage_deflate(None), subprotocols=["chat"], max_size=None)
-        peer.receive_data(connection.read_head().head)
+        request = connection.read_head()
+        peer = ServerConnection(extensions=enable_server_permessage_deflate(None), max_size=None,
+                                subprotocols=["chat"] if request.header("sec-websocket-protocol") else None)
+        peer.receive_data(request.head)
         peer.send_response(peer.accept(peer.events_received()[0]))
         while all(output := peer.data_to_send()):
             connection.send(b"".join(output))

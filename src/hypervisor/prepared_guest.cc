@@ -118,7 +118,12 @@ Result<> write_initramfs(int file, const PreparedGuest& prepared, guest::Transpo
   const auto size = static_cast<size_t>(TRY(stat_of(init)).st_size);
   TRY(write_all(file, archive_header("init", S_IFREG | 0755, size)));
   TRY(append_file(file, init));
-  return write_all(file, padding_after(size));
+  // QEMU puts it as high as it fits, from the start of a page, and so over the ACPI tables in the last page of memory
+  // unless it is whole pages long. The kernel skips the zeros.
+  constexpr off_t kPageBytes = 4096;
+  const off_t pages = (TRY(stat_of(file)).st_size + kPageBytes - 1) / kPageBytes;
+  TRY(sys(ftruncate(file, pages * kPageBytes), "write the guest's initramfs"));
+  return {};
 }
 
 }  // namespace sandboxctl::hypervisor

@@ -64,7 +64,10 @@ def test_the_debian_package_installs_works_and_is_removed(lab, monkeypatch, dist
 
     depends = set(re.findall(r"(?:^|, )([^ ,\n]+)", shell("dpkg-deb", "--field", deb, "Depends")))
     needed = set(re.findall(r"NEEDED.*\[(.*)\]", shell("readelf", "-d", *(root / "usr/lib/sandboxctl").iterdir())))
-    assert needed and needed <= {Path(file).name for file in shell("dpkg", "--listfiles", *depends).split()}
+    installed = shell("dpkg-query", "--show", "--showformat", "${binary:Package} ${Package} ${Provides}\n")
+    providers = [names[0] for names in (re.split(r"[ ,]+", line) for line in installed.splitlines())
+                 if depends & {*names}]
+    assert needed and needed <= {Path(file).name for file in shell("dpkg", "--listfiles", *providers).split()}
 
     lab.unconfined(*dpkg, "--purge", "sandboxctl").check()
     assert not list(root.rglob("*sandboxctl*"))

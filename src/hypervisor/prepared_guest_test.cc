@@ -8,8 +8,7 @@ namespace {
 
 TEST(Initramfs, IsWholePagesLongAndEndsInZeros) {
   const ScratchFolder folder;
-  must(write_all(must(open_at(AT_FDCWD, folder.path() + "/modules-serial.cpio", O_WRONLY | O_CREAT, 0600)).get(),
-                 "mods"));
+  folder.write("modules-serial.cpio", "mods");
   for (const size_t size : {size_t{1}, size_t{3200}, size_t{3976}, size_t{4096}}) {
     const Fd init = must(file_in_memory(std::string(size, 'x')));
     const Fd file = must(file_in_memory());

@@ -7,6 +7,7 @@ import socket
 import ssl
 import struct
 import time
+from contextlib import suppress
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -34,7 +35,8 @@ def test_anywhere_but_loopback_needs_tls(server, lab):
     assert server.sh(server.create(), "head -c 300000 /dev/zero") == (0, "\0" * 300000)
     with socket.create_connection((server.host, server.port), scaled(20)) as plain:
         plain.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n")
-        assert not plain.recv(100).startswith(b"HTTP")
+        with suppress(ConnectionResetError):  # A newer OpenSSL leaves the rest unread.
+            assert not plain.recv(100).startswith(b"HTTP")
 
     def is_renewed():
         try:

@@ -52,6 +52,7 @@ uint64_t mark_portably(const char* bytes) {
 
 template <uint64_t (*kMark)(const char*)>
 uint64_t marks_by(std::string_view text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it reads kMarkedBytes and one more, and seeks no end.
   if (text.size() > kMarkedBytes) return kMark(text.data());
   std::array<char, kMarkedBytes + 1> padded{};
   text.copy(padded.data(), text.size());

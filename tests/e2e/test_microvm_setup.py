@@ -22,7 +22,7 @@ BUILT_IN = ["virtio_blk", "nft_chain_nat", "nft_nat", "nft_log", "nfnetlink_log"
 LIST_INITRAMFS = """
     import hashlib
     data, names = open("/machine/initramfs", "rb").read(), []
-    while data:
+    while any(data):  # Zeros fill the last page.
         size, name_size = int(data[54:62], 16), int(data[94:102], 16)
         start = (110 + name_size + 3) // 4 * 4
         names.append(data[110:109 + name_size].decode())

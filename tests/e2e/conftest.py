@@ -1,5 +1,6 @@
 """Seals pytest into the lab before it collects anything, and gives each test a `lab`. See docs/testing.md."""
 
+import functools
 import os
 import shutil
 import signal
@@ -10,6 +11,7 @@ import pytest
 
 from lab import Lab, LabError, Site, Way, scaled, tiers
 from lab.lab import PATH
+from lab.policies import CHECKOUT
 
 SITE = pytest.StashKey[Site]()
 BACKGROUND = pytest.StashKey[subprocess.Popen]()
@@ -24,7 +26,7 @@ MARKERS = (
     "heavy: uses a large real client, so `make test-clients` runs it and `make test` does not",
     "patient: mostly waits, so it runs in a lab of its own beside the other tests",
     f"ways(*names): runs in just these ways, of {', '.join(WAYS)}",
-    "needs(*things): untested on a host without these: 'root', 'cgroups', 'kvm', or a program's name",
+    "needs(*things): untested on a host without these: 'root', 'cgroups', 'kvm', 'node-20', or a program's name",
 )
 TIMEOUT_SECONDS = 120
 CLUSTER_SECONDS = 180  # The first test in a pod waits for the cluster to start.
@@ -83,12 +85,20 @@ def needs_cluster(item):
     return bool(way := way_of(item)) and way.tier == "kubernetes"
 
 
+@functools.cache
+def e2b_kit_has_old_node():
+    """E2B's SDKs do not load in Debian 12's Node 18, which the kit takes where it can get no other."""
+    node = CHECKOUT / "build/e2b/node"
+    return node.exists() and int(subprocess.check_output([node, "--version"], text=True)[1:].split(".")[0]) < 20
+
+
 def lacking(item, site):
     """What the test needs and this host does not have."""
     needs = [thing for marker in item.iter_markers("needs") for thing in marker.args]
     if way := way_of(item):
         needs += tiers.PROGRAMS[way.tier] + (["root"] if way.caller == "root" else [])
-    has = {"root": site.started_by_root, "cgroups": site.has_cgroups, "kvm": os.path.exists("/dev/kvm")}
+    has = {"root": site.started_by_root, "cgroups": site.has_cgroups, "kvm": os.path.exists("/dev/kvm"),
+           "node-20": not e2b_kit_has_old_node()}
     return [thing for thing in needs if not (has[thing] if thing in has else shutil.which(thing, path=PATH))]
 
 

@@ -76,7 +76,8 @@ GIVEN = {
     "agent.py": lambda lab, shop: lab.write(shop / "agent.py", "import time\ntime.sleep(600)\n"),
     "--policies": lambda lab, shop: lab.write(shop / "policies/analysis.yaml", "version: 1\n"),
 }
-NEEDS = {"npm ": "npm", "node ": "node", "gvisor": "runsc", "sandboxctl doctor": "cgroups"}
+NEEDS = {"npm ": "npm", "node ": "node", "node main.mjs": "node-20", "gvisor": "runsc",
+         "sandboxctl doctor": "cgroups"}
 
 
 # How each kind of block is run.

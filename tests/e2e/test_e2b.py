@@ -39,6 +39,7 @@ def test_the_checks_name_every_call_that_the_sdks_declare():
 @pytest.mark.once
 @pytest.mark.tiers("gvisor", quick=True)
 @pytest.mark.timeout(240)
+@pytest.mark.needs("node-20")
 def test_the_official_sdks_pass_a_check_of_every_supported_call(lab, server):
     assert (KIT / "node_modules").is_dir(), "run `make e2b-kit`"
     libraries = lab.folder("libraries")

@@ -81,12 +81,13 @@ def test_a_guest_that_dies_loses_only_what_was_not_checkpointed(lab):
               "filesystem": {"allow": [grant(out, "/workspace-out", write=True)]}}
     run = lab.start("sh", "-c", """
         head -c 9000000 /dev/zero >big; wc -c <big; rm big
-        echo kept >early; read x; echo >/workspace-out/mark; read x
+        echo kept >early; while read mark; do echo >/workspace-out/$mark; done
     """, policy=policy, flags=["--workspace", "w"])
     assert (4 << 20) - 65536 <= int(run.read_line(120)) <= 4 << 20
-    run.write_line()
-    # The workspace comes before the grant in a transfer.
-    assert wait_until(lambda: (out / "mark").exists(), 60)
+    # The workspace comes before the grant in a transfer. The one that brings the first mark may have begun too soon.
+    for mark in ("first", "second"):
+        run.write_line(mark)
+        assert wait_until((out / mark).exists, 60)
     os.kill(run.program("qemu-system-x86_64"), signal.SIGKILL)
     result = run.finish()
     assert result.status == 125 and "the microVM has died: QEMU was killed by SIGKILL" in result.stderr

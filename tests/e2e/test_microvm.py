@@ -80,8 +80,9 @@ def test_a_guest_that_dies_loses_only_what_was_not_checkpointed(lab):
               "persistence": {"checkpoint_seconds": 1},
               "filesystem": {"allow": [grant(out, "/workspace-out", write=True)]}}
     run = lab.start("sh", "-c", """
+        echo kept >early
         head -c 9000000 /dev/zero >big; wc -c <big; rm big
-        echo kept >early; while read mark; do echo >/workspace-out/$mark; done
+        while read mark; do echo >/workspace-out/$mark; done
     """, policy=policy, flags=["--workspace", "w"])
     assert (4 << 20) - 65536 <= int(run.read_line(120)) <= 4 << 20
     # The workspace comes before the grant in a transfer. The one that brings the first mark may have begun too soon.

@@ -18,6 +18,10 @@
 
 #include "base/file.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace sandboxctl {
 namespace {
 
@@ -105,6 +109,10 @@ long clone_borrowing(Child& child, int& pidfd) {
   const int flags = static_cast<int>(child.options.namespaces) | CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD;
   const int pid = clone(run_child, stack.data() + stack.size(), flags, &child, &pidfd);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);  // It leaves errno alone.
+#ifdef __SANITIZE_ADDRESS__
+  // The child's frames never returned, so their guards are still marked, where ours will be next.
+  __asan_unpoison_memory_region(stack.data(), stack.size());
+#endif
   return pid;
 }
 

@@ -57,9 +57,13 @@ def e2b_sdk(lab, shop):
     kit = CHECKOUT / "build/e2b"
     assert (kit / "node_modules").is_dir(), "run `make e2b-kit`"
     lab.mount(kit / "node_modules", lab.folder(shop / "node_modules"))
-    node = lab.write(lab.home / "node/node", "")
-    lab.mount((kit / "node").resolve(), node)
+    # The whole installation, since conda-forge's Node finds its libraries beside itself.
+    real, installation = (kit / "node").resolve(), lab.folder(lab.home / "node-installation")
+    lab.mount(real.parents[1], installation)
+    node = lab.folder(lab.home / "node") / "node"
+    node.symlink_to(installation / real.parent.name / real.name)
     lab.env["PATH"] = f"{node.parent}:{lab.env['PATH']}"
+    lab.env["OPENSSL_CONF"] = "/dev/null"  # Its own is beneath the checkout, which this user may be unable to enter.
     lab.env["E2B_DOMAIN"] = "localhost"
 
 

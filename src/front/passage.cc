@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "http/pump.h"
 
 namespace sandboxctl::front {
 namespace {
@@ -11,18 +12,6 @@ constexpr int kMaxInterimReplies = 16;
 
 /// A body can come in chunks of one byte, each of which is a write, and other clients must have their turn.
 constexpr int kStepsAtOnce = 32;
-
-/// Moves what it can, and gives false once `to` takes no more, or `from` has ended and all of it is sent.
-bool pump(http::Stream& from, http::Stream& to) {
-  for (;;) {
-    to.output() += from.input();
-    from.consume(from.input().size());
-    if (!to.flush()) return false;
-    if (!to.has_room()) return true;
-    const http::Stream::Input input = from.read();
-    if (input != http::Stream::Input::kArrived) return input == http::Stream::Input::kNothing || to.unsent() > 0;
-  }
-}
 
 }  // namespace
 
@@ -44,8 +33,9 @@ void Passage::on_ready() {
     relay_reply();
   }
   if (!switched_ || exchange_.has_ended()) return;
-  const bool inward = pump(exchange_.upgraded(), server_.stream());
-  if (!pump(server_.stream(), exchange_.upgraded()) || !inward) exchange_.cut();
+  const http::Pumped inward = http::pump(exchange_.upgraded(), server_.stream());
+  const http::Pumped outward = http::pump(server_.stream(), exchange_.upgraded());
+  if (inward != http::Pumped::kOpen || outward != http::Pumped::kOpen) exchange_.cut();
 }
 
 // If the server takes no more, it may still have answered.

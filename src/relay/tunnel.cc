@@ -4,6 +4,8 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include "http/pump.h"
+
 namespace sandboxctl::relay {
 namespace {
 
@@ -12,17 +14,9 @@ constexpr std::chrono::seconds kOpeningPatience{10};
 
 /// Moves what it can. False once this way is over: `to` takes no more, or has been given all and told so.
 bool carry(http::Stream& from, http::Stream& to) {
-  for (;;) {
-    to.output() += from.input();
-    from.consume(from.input().size());
-    if (!to.flush()) return false;
-    if (!to.has_room()) return true;
-    const http::Stream::Input input = from.read();
-    if (input == http::Stream::Input::kArrived) continue;
-    if (input == http::Stream::Input::kNothing || to.unsent() > 0) return true;
-    to.end_output();
-    return false;
-  }
+  const http::Pumped pumped = http::pump(from, to);
+  if (pumped == http::Pumped::kEnded) to.end_output();
+  return pumped == http::Pumped::kOpen;
 }
 
 /// A replica whose machine vanishes would otherwise hold a silent stream open for ever.

@@ -6,6 +6,7 @@
 #include "manager/fleet.h"
 #include "manager/keys.h"
 #include "manager/usage.h"
+#include "tiers/kubernetes.h"
 
 namespace sandboxctl::manager {
 namespace {
@@ -115,7 +116,7 @@ void Fleet::sample_next(Manager& manager, const std::string& tenant) {
       sample_next(manager, tenant);
     };
     const auto tier = policy::parse_tier(info.tier);
-    const auto pid = tier && is_pod(*tier) ? std::nullopt : std::optional(member.supervised->pid());
+    const auto pid = tier && tiers::runs_in_pods(*tier) ? std::nullopt : std::optional(member.supervised->pid());
     const auto started =
         manager.in_background([conclude, pid, run = info.run, folder = member.supervised->workspace_folder(),
                                limits = info.limits]() -> std::function<void()> {

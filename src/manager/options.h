@@ -39,8 +39,6 @@ struct Options {
   std::map<std::string, std::string> tenant_classes;  ///< The priority class of each tenant's pods.
 };
 
-inline bool is_pod(policy::Tier tier) { return tier == policy::Tier::kKubernetes || tier == policy::Tier::kKata; }
-
 /// Whether a sandbox's system calls go to a kernel of its own.
 inline bool has_own_kernel(policy::Tier tier) {
   return tier != policy::Tier::kContainer && tier != policy::Tier::kKubernetes;

@@ -17,6 +17,7 @@
 #include "manager/log.h"
 #include "manager/premises.h"
 #include "policy/waivers.h"
+#include "tiers/kubernetes.h"
 #include "upkeep/export_service.h"
 
 namespace sandboxctl::manager {
@@ -61,7 +62,7 @@ Result<> check_replica_flags(const Options& options, bool is_replica) {
     return fail(strf("a replica needs both --peer-listen and {}", kube::kRecordsVariable),
                 "give both, or for a lone server neither: see docs/replicas.md");
   }
-  if (!is_replica || is_pod(options.tier)) return {};
+  if (!is_replica || tiers::runs_in_pods(options.tier)) return {};
   return fail("replicas need sandboxes that another can end, which pods are", "add --tier kubernetes or --tier kata");
 }
 

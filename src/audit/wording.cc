@@ -1,9 +1,8 @@
 #include "audit/wording.h"
 
-#include <ctime>
-
 #include "audit/attributes.h"
 #include "audit/phrases.h"
+#include "base/timestamps.h"
 
 namespace sandboxctl::audit {
 namespace {
@@ -99,11 +98,8 @@ std::string detail_of(const Fields& fields) {
 }  // namespace
 
 std::string calendar_time(uint64_t nanoseconds) {
-  const auto seconds = static_cast<time_t>(nanoseconds / 1'000'000'000);
-  tm parts{};
-  CHECK(gmtime_r(&seconds, &parts) != nullptr);  // 64 bits of nanoseconds end in the year 2554.
-  return strf("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday,
-              parts.tm_hour, parts.tm_min, parts.tm_sec, nanoseconds / 1'000'000 % 1000);
+  return format_rfc3339(std::chrono::seconds(nanoseconds / 1'000'000'000),
+                        strf("{:03}", nanoseconds / 1'000'000 % 1000));
 }
 
 Wording wording_of(const Entry& entry) {

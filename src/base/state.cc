@@ -1,10 +1,8 @@
 #include "base/state.h"
 
-#include <pwd.h>
 #include <unistd.h>
 
-#include <array>
-
+#include "base/account.h"
 #include "base/file.h"
 #include "base/format_mark.h"
 #include "base/path.h"
@@ -60,13 +58,9 @@ Result<Fd> StateDirectory::folder(const std::string& name) const {
 
 Result<std::string> home_folder(const Environment& caller) {
   if (const auto home = caller.get("HOME"); home && home->starts_with('/')) return normal_path(*home);
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 4096> buffer{};
-  if (getpwuid_r(geteuid(), &entry, buffer.data(), buffer.size(), &found) != 0 || found == nullptr) {
-    return fail("cannot find your home folder", "set HOME");
-  }
-  return normal_path(entry.pw_dir);
+  const auto account = own_account();
+  if (!account) return fail("cannot find your home folder", "set HOME");
+  return normal_path(account->home);
 }
 
 }  // namespace sandboxctl

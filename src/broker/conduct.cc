@@ -9,13 +9,10 @@ std::string_view code_of(channel::LabelRead::Cause cause) {
   switch (cause) {
     case channel::LabelRead::Cause::kOpened: return "labelled_file";
     case channel::LabelRead::Cause::kAppeared: return "unwatched_path";
-    case channel::LabelRead::Cause::kEventsLost: return "events_lost";
+    case channel::LabelRead::Cause::kEventsLost:
+    case channel::LabelRead::Cause::kUnmounted: return "events_lost";
   }
   std::unreachable();
-}
-
-bool is_unmount(const channel::LabelRead& read) {
-  return read.cause == channel::LabelRead::Cause::kEventsLost && !read.path.empty();
 }
 
 decide::Exec exec_of(const channel::ExecRequested& request) {
@@ -79,7 +76,7 @@ void Conduct::poll_reads() {
     if (const auto read = watch.reads.poll()) {
       watch.readable = {};
       // Whoever has taken over gVisor can claim an end and go on reading, so an overflow still counts after one.
-      if (!has_ended_ || !is_unmount(*read)) on_read(*read);
+      if (!has_ended_ || read->cause != channel::LabelRead::Cause::kUnmounted) on_read(*read);
     }
   }
 }

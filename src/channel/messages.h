@@ -273,7 +273,7 @@ struct LabelWatched {
 
 /// The sandbox holds the label. Where streams are relayed, this comes before any byte that could be from the file.
 struct LabelRead {
-  enum class Cause { kOpened, kAppeared, kEventsLost, kMaxValue = kEventsLost };
+  enum class Cause { kOpened, kAppeared, kEventsLost, kUnmounted, kMaxValue = kUnmounted };
   std::string label;
   Cause cause;
   std::string path;

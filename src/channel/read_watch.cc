@@ -43,8 +43,7 @@ std::optional<LabelRead> ReadWatch::judge(int watch, uint32_t mask, const std::s
   if ((mask & IN_Q_OVERFLOW) != 0) return LabelRead{watched_.label, LabelRead::Cause::kEventsLost};
   const auto position = static_cast<size_t>(watch) - 1;
   const auto place = [&] { return position < watched_.places.size() ? watched_.places[position] : "..."; };
-  // Of the losses, only this one has a path. The broker tells it from the others by that.
-  if ((mask & IN_UNMOUNT) != 0) return LabelRead{watched_.label, LabelRead::Cause::kEventsLost, place()};
+  if ((mask & IN_UNMOUNT) != 0) return LabelRead{watched_.label, LabelRead::Cause::kUnmounted, place()};
   const bool folder = (mask & IN_ISDIR) != 0;
   const auto awaited = [&](const std::string& pattern) {
     return pattern == "**" ? folder : pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;

@@ -1,9 +1,9 @@
 #include "clerk/desk.h"
 
 #include "base/clock.h"
+#include "base/timestamps.h"
 #include "clerk/protocol.h"
 #include "credentials/percent.h"
-#include "credentials/timestamps.h"
 #include "kube/variables.h"
 
 namespace sandboxctl::clerk {
@@ -58,8 +58,7 @@ Lease lease_of(const Json& lease) {
 /// A MicroTime. It is for people, and makes each renewal a change: no replica goes by another's clock.
 std::string renew_time() {
   const auto now = std::chrono::floor<std::chrono::microseconds>(SystemClock().since_epoch());
-  std::string text = credentials::format_rfc3339(std::chrono::floor<std::chrono::seconds>(now));
-  return text.insert(text.size() - 1, strf(".{:06}", now.count() % 1'000'000));
+  return format_rfc3339(std::chrono::floor<std::chrono::seconds>(now), strf("{:06}", now.count() % 1'000'000));
 }
 
 class Desk {

@@ -1,4 +1,3 @@
-#include <pwd.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -7,6 +6,7 @@
 #include <set>
 #include <thread>
 
+#include "base/account.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -73,11 +73,7 @@ Result<std::chrono::seconds> parse_approval_time(std::string_view text) {
 /// Under sudo, the person is not the user.
 std::string approver_name(const Environment& caller) {
   if (const auto person = caller.get("SUDO_USER")) return "sudo by " + *person;
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 4096> buffer{};
-  getpwuid_r(geteuid(), &entry, buffer.data(), buffer.size(), &found);
-  return found != nullptr ? entry.pw_name : "";
+  return own_account().value_or(Account()).name;
 }
 
 /// A line typed after this is called, or nothing at the end of input.

@@ -1,10 +1,10 @@
 #include "cli/texts.h"
 
 #include <algorithm>
-#include <ctime>
 
 #include "base/result.h"
 #include "base/text.h"
+#include "base/timestamps.h"
 
 namespace sandboxctl::cli {
 
@@ -21,11 +21,7 @@ std::string count_text(uint64_t count, std::string_view singular) {
 }
 
 std::string time_text(std::chrono::nanoseconds since_epoch) {
-  const time_t seconds = std::chrono::duration_cast<std::chrono::seconds>(since_epoch).count();
-  tm parts{};
-  CHECK(gmtime_r(&seconds, &parts) != nullptr);
-  return strf("{}-{:02}-{:02}T{:02}:{:02}:{:02}Z", parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday, parts.tm_hour,
-              parts.tm_min, parts.tm_sec);
+  return format_rfc3339(std::chrono::floor<std::chrono::seconds>(since_epoch));
 }
 
 std::string table_text(const std::vector<std::vector<std::string>>& rows) {

@@ -11,8 +11,8 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/timestamps.h"
 #include "credentials/sources.h"
-#include "credentials/timestamps.h"
 
 namespace sandboxctl::credentials {
 namespace {

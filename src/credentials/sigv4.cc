@@ -12,8 +12,8 @@
 #include "base/result.h"
 #include "base/sha256.h"
 #include "base/text.h"
+#include "base/timestamps.h"
 #include "credentials/percent.h"
-#include "credentials/timestamps.h"
 
 namespace sandboxctl::credentials {
 namespace {

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "base/testing.h"
+#include "base/timestamps.h"
 #include "credentials/aws_scope.h"
-#include "credentials/timestamps.h"
 
 namespace sandboxctl::credentials {
 namespace {

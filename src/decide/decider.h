@@ -277,7 +277,6 @@ class Decider {
   Decision<Match> match_exec(const Exec& exec) const;
   Decision<Match> match_dialling(const names::HostName& host, uint16_t port) const;
   Decision<Match> with_needs(Decision<Match> verdict, const HttpRequest* request) const;
-  bool is_approved_ahead(policy::ApprovalKind kind) const;
   bool may_expand() const;
   std::vector<policy::ApprovalKind> kinds_to_ask(const Match& match) const;
   bool is_worth_asking(Decision<Match> verdict);

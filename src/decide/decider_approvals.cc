@@ -89,18 +89,14 @@ Denial denial_for_outcome(Answer::Outcome outcome, std::string rule, const std::
 
 }  // namespace
 
-bool Decider::is_approved_ahead(ApprovalKind kind) const {
-  return std::ranges::count(behaviour_.approvals.ahead, kind) > 0;
-}
-
 bool Decider::may_expand() const {
   return behaviour_.approvals.network_expansion &&
-         (asks_.attached() || is_approved_ahead(ApprovalKind::kNetworkExpansion));
+         (asks_.attached() || behaviour_.approvals.is_given_ahead(ApprovalKind::kNetworkExpansion));
 }
 
 std::vector<ApprovalKind> Decider::kinds_to_ask(const Match& match) const {
   std::vector<ApprovalKind> kinds = match.needs;
-  std::erase_if(kinds, [this](ApprovalKind kind) { return is_approved_ahead(kind); });
+  std::erase_if(kinds, [this](ApprovalKind kind) { return behaviour_.approvals.is_given_ahead(kind); });
   return kinds;
 }
 

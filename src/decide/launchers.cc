@@ -5,7 +5,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "decide/word_list.h"
+#include "base/word_list.h"
 
 namespace sandboxctl::decide {
 namespace {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/path.h"
+#include "base/timestamps.h"
 
 namespace sandboxctl::envd {
 namespace {
@@ -20,13 +21,8 @@ std::string permissions(uint32_t mode) {
 
 /// RFC 3339, within the years that a protobuf Timestamp can have.
 std::string timestamp(int64_t seconds, uint32_t nanoseconds) {
-  namespace chrono = std::chrono;
-  const chrono::sys_seconds moment(chrono::seconds(std::clamp<int64_t>(seconds, -62'135'596'800, 253'402'300'799)));
-  const auto midnight = chrono::floor<chrono::days>(moment);
-  const chrono::year_month_day day(midnight);
-  const int64_t rest = (moment - midnight).count();
-  return strf("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:09}Z", int{day.year()}, unsigned{day.month()}, unsigned{day.day()},
-              rest / 3600, rest / 60 % 60, rest % 60, std::min(nanoseconds, 999'999'999U));
+  return format_rfc3339(std::chrono::seconds(std::clamp<int64_t>(seconds, -62'135'596'800, 253'402'300'799)),
+                        strf("{:09}", std::min(nanoseconds, 999'999'999U)));
 }
 
 }  // namespace

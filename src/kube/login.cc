@@ -1,8 +1,8 @@
 #include <boost/json/serialize.hpp>
 
 #include "base/clock.h"
+#include "base/timestamps.h"
 #include "credentials/sources.h"
-#include "credentials/timestamps.h"
 #include "kube/access.h"
 
 namespace sandboxctl::kube {
@@ -71,7 +71,7 @@ Result<> Login::run_plugin(const Json& plugin) {
   if (text_of(member(answer, "apiVersion")) != version || (credential.token.empty() && credential.key.empty())) {
     return fail(strf("it did not print an ExecCredential of {}", version));
   }
-  expiry_ = credentials::parse_rfc3339(text_of(member(status, "expirationTimestamp")));
+  expiry_ = parse_rfc3339(text_of(member(status, "expirationTimestamp")));
   from_plugin_ = std::move(credential);
   return {};
 }

@@ -3,10 +3,11 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "base/timestamps.h"
 #include "credentials/percent.h"
-#include "credentials/timestamps.h"
 #include "kube/attachment.h"
 #include "kube/manifests.h"
+#include "kube/quota.h"
 
 namespace sandboxctl::kube {
 namespace {
@@ -67,7 +68,7 @@ class PodLife {
     const auto made = api_.create(pods_, pod_manifest(name_, order_, settings_));
     if (made) return {};
     if (made.error().errnum == EACCES || made.error().errnum == EEXIST) may_exist_ = false;
-    if (made.error().errnum == EACCES && made.error().message.contains("exceeded quota: ")) {
+    if (made.error().errnum == EACCES && names_resource_quota(made.error())) {
       return fail_within("cannot make the pod", {made.error().message, "end another sandbox", EDQUOT});
     }
     if (!made.error().message.contains(strf("RuntimeClass \"{}\" not found", settings_.runtime_class))) {
@@ -184,7 +185,7 @@ class PodLife {
     const auto now = std::chrono::floor<std::chrono::seconds>(SystemClock().since_epoch());
     size_t swept = 0;
     for (const Json& pod : ended.items) {
-      const auto made = credentials::parse_rfc3339(text_at(pod, "metadata", "creationTimestamp"));
+      const auto made = parse_rfc3339(text_at(pod, "metadata", "creationTimestamp"));
       const std::string_view phase = text_at(pod, "status", "phase");
       const bool is_old = made && *made + (phase == "Failed" ? kFailedPodsStay : kPendingPodsStay) < now;
       if (!at(pod, "metadata", "deletionTimestamp").is_null()) continue;

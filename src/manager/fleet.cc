@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "kube/quota.h"
 #include "manager/keys.h"
 #include "manager/log.h"
 #include "manager/narrowing.h"
@@ -35,9 +36,7 @@ api::Refused refusal_of_start(const Error& error, bool has_workspace) {
   if (error.errnum == EWOULDBLOCK && has_workspace) return api::refuse(409, "workspace_busy", error);
   if (error.errnum == EIDRM) return api::refuse(409, "workspace_removed", error);
   if (error.errnum == ESTALE) return api::refuse(503, "template_changed", error);
-  if (error.errnum == EDQUOT && error.message.contains("exceeded quota: ")) {
-    return api::refuse(429, "over_quota", error);  // A ResourceQuota.
-  }
+  if (error.errnum == EDQUOT && kube::names_resource_quota(error)) return api::refuse(429, "over_quota", error);
   log_error("a sandbox did not start", error);
   constexpr std::array kShortages = {EAGAIN, ENOMEM, EMFILE, ENFILE, ENOSPC, EDQUOT, EUSERS};
   if (std::ranges::count(kShortages, error.errnum) > 0) return api::refuse(429, "over_capacity", error);

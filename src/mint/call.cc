@@ -5,8 +5,8 @@
 #include <boost/json/serialize.hpp>
 
 #include "base/text.h"
+#include "base/timestamps.h"
 #include "credentials/percent.h"
-#include "credentials/timestamps.h"
 
 namespace sandboxctl::mint {
 namespace {
@@ -75,7 +75,7 @@ Result<std::optional<std::chrono::milliseconds>> seconds_in(const boost::json::o
 }
 
 Result<std::chrono::milliseconds> time_until(std::string_view time, const Service& service) {
-  const auto parsed = credentials::parse_rfc3339(time);
+  const auto parsed = parse_rfc3339(time);
   if (!parsed) return fail("the service's reply does not say when the token expires");
   return *parsed - service.now();
 }

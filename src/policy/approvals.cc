@@ -62,4 +62,6 @@ Result<> apply_approve_flag(Policy& policy, std::string_view argument) {
   return {};
 }
 
+bool Approvals::is_given_ahead(ApprovalKind kind) const { return std::ranges::count(ahead, kind) > 0; }
+
 }  // namespace sandboxctl::policy

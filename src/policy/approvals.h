@@ -33,6 +33,9 @@ struct Approvals {
   std::optional<ServiceUrl> webhook;
   bool person_attached = false;     ///< --ask.
   std::vector<ApprovalKind> ahead;  ///< --approve.
+
+  bool is_given_ahead(ApprovalKind kind) const;
+  bool save_needs_approver() const { return persistent_write && !is_given_ahead(ApprovalKind::kPersistentWrite); }
 };
 
 }  // namespace sandboxctl::policy

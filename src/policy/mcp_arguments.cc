@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "base/word_list.h"
 #include "jsonrpc/schema.h"
 #include "policy/key_builders.h"
 #include "policy/values.h"
@@ -38,10 +39,6 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kKeywords
      {"array", "items prefixItems contains minItems maxItems uniqueItems"},
      {"object",
       "properties patternProperties propertyNames additionalProperties required minProperties maxProperties"}}};
-
-bool is_among(std::string_view keyword, std::string_view keywords) {
-  return std::ranges::count(split(keywords, ' '), keyword) > 0;
-}
 
 bool admits_type(const jsonrpc::Value& declared, std::string_view type) {
   if (const jsonrpc::Array* several = declared.if_array()) {
@@ -101,13 +98,13 @@ Result<> settle_schema(jsonrpc::Value& schema, bool is_demand) {
   if (is_demand) imply_type(*keywords);
   for (auto& member : *keywords) {
     const std::string_view keyword = member.key();
-    const bool demands = is_demand && !is_among(keyword, "not if $defs definitions");
-    if (is_among(keyword,
-                 "allOf anyOf oneOf not if then else items prefixItems additionalItems contains "
-                 "additionalProperties propertyNames")) {
+    const bool demands = is_demand && !is_word_in(keyword, "not if $defs definitions");
+    if (is_word_in(keyword,
+                   "allOf anyOf oneOf not if then else items prefixItems additionalItems contains "
+                   "additionalProperties propertyNames")) {
       TRY(settle_schema(member.value(), demands));
     } else if (member.value().is_object() &&
-               is_among(keyword, "properties patternProperties dependentSchemas dependencies $defs definitions")) {
+               is_word_in(keyword, "properties patternProperties dependentSchemas dependencies $defs definitions")) {
       for (auto& named : member.value().get_object()) TRY(settle_schema(named.value(), demands));
     }
   }

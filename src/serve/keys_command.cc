@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/link.h"
 #include "base/text.h"
-#include "credentials/timestamps.h"
+#include "base/timestamps.h"
 #include "manager/keys.h"
 #include "manager/premises.h"
 #include "policy/json_values.h"
@@ -21,9 +21,7 @@ using manager::KeyRecord;
 
 Result<> print_line(const std::string& line) { return write_all(STDOUT_FILENO, line + "\n"); }
 
-std::string date_of(api::Moment moment) {
-  return credentials::format_rfc3339(std::chrono::floor<std::chrono::seconds>(moment));
-}
+std::string date_of(api::Moment moment) { return format_rfc3339(std::chrono::floor<std::chrono::seconds>(moment)); }
 
 json::object key_json(const KeyRecord& key) {
   return {{"id", key.id},

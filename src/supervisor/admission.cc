@@ -20,9 +20,7 @@ std::vector<tiers::Unenforceable> with_keys_undone_by_flags(std::vector<tiers::U
   if (request.in_place) {
     const Error why{"--in-place writes to the project at once, with no save",
                     "leave --in-place out, to work on a copy"};
-    const policy::Approvals& approvals = policy.approvals;
-    if (approvals.persistent_write &&
-        std::ranges::count(approvals.ahead, policy::ApprovalKind::kPersistentWrite) == 0) {
+    if (policy.approvals.save_needs_approver()) {
       on_host.push_back(
           {"execution.require_approval_for", {why.message + " for persistent_write to hold", why.remedy}});
     }

@@ -39,7 +39,7 @@ SaveVerdict verdict_on(const policy::Policy& policy, bool changes_something) {
   if (!changes_something || !approvals.persistent_write) {
     return {"allow", "allowed_by_policy", policy.persistence.persistent.value_or("command line")};
   }
-  if (std::ranges::count(approvals.ahead, policy::ApprovalKind::kPersistentWrite) > 0) {
+  if (!approvals.save_needs_approver()) {
     return {"allow", "approved", *approvals.persistent_write, true};
   }
   return {"ask", to_string(decide::Reason::kApprovalRequired), *approvals.persistent_write, true};

@@ -26,11 +26,6 @@ void add_labels(std::vector<std::string>& labels, std::span<const std::string> m
   }
 }
 
-bool needs_approver(const policy::Policy& policy) {
-  return policy.approvals.persistent_write &&
-         std::ranges::count(policy.approvals.ahead, policy::ApprovalKind::kPersistentWrite) == 0;
-}
-
 bool is_in_memory(const Fd& folder) {
   struct statfs system{};
   return fstatfs(folder.get(), &system) == 0 && system.f_type == TMPFS_MAGIC;
@@ -265,7 +260,7 @@ Result<Save> Persistence::try_save(const decide::Summary* account, audit::Writer
                               "see " + order.refusal->rule});
   }
   // The folder can hold more than a snapshot shows, and that must not get past the rules or an approver.
-  if (saved == Save::kRefused || needs_approver(policy_)) {
+  if (saved == Save::kRefused || policy_.approvals.save_needs_approver()) {
     TRY(workspace::remove_working_folders(*kept_));
   } else if (plain_) {
     store_stat_cache(*kept_, cache_);

@@ -8,6 +8,7 @@
 #include "base/mount_table.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/word_list.h"
 #include "tiers/systemd.h"
 
 namespace sandboxctl::tiers {
@@ -15,11 +16,6 @@ namespace {
 
 constexpr const char* kSupervisorLeaf = "supervisor";
 constexpr size_t kMaxProcFileBytes = size_t{64} << 20;
-
-bool has_word(std::string_view words, char separator, std::string_view word) {
-  const auto all = split(trim(words), separator);
-  return std::ranges::find(all, word) != all.end();
-}
 
 /// Where the cgroup `path` of a hierarchy is mounted. `controller` is empty for cgroup v2.
 std::optional<std::string> locate_cgroup(std::string_view mounts, std::string_view controller, std::string_view path) {
@@ -29,7 +25,7 @@ std::optional<std::string> locate_cgroup(std::string_view mounts, std::string_vi
     const size_t divider = line.find(controller.empty() ? " - cgroup2 " : " - cgroup ");
     if (divider == std::string_view::npos) continue;
     const auto fields = split(line, ' ');
-    if (fields.size() < 10 || (!controller.empty() && !has_word(fields.back(), ',', controller))) continue;
+    if (fields.size() < 10 || (!controller.empty() && !is_word_in(controller, trim(fields.back()), ','))) continue;
     const auto rest = path_beneath(path, mount_path_in(fields[3]));
     if (rest && !rest->starts_with("..")) folder = join_path(mount_path_in(fields[4]), *rest);
   }
@@ -114,7 +110,7 @@ Result<std::string> settle_in_v2(const std::string& own_folder, const std::strin
 }
 
 Result<> enable_v2_controller(const std::string& folder, const std::string& controller) {
-  if (!has_word(control_text(folder, "cgroup.controllers"), ' ', controller)) {
+  if (!is_word_in(controller, trim(control_text(folder, "cgroup.controllers")))) {
     return fail(strf("the {} controller is not delegated to {}", controller, folder),
                 !host_runs_systemd() ? strf("add +{} to cgroup.subtree_control in each cgroup above it", controller)
                                      : "have systemd delegate it, once, and log in again:\n"

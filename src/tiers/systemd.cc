@@ -1,24 +1,20 @@
 #include "tiers/systemd.h"
 
 #include <dlfcn.h>
-#include <pwd.h>
 #include <systemd/sd-bus.h>
 #include <unistd.h>
 
-#include <array>
 #include <memory>
 
+#include "base/account.h"
 #include "base/text.h"
 
 namespace sandboxctl::tiers {
 namespace {
 
 std::string caller_name() {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 4096> buffer{};
-  getpwuid_r(geteuid(), &entry, buffer.data(), buffer.size(), &found);
-  return found != nullptr ? entry.pw_name : strf("{}", geteuid());
+  const auto account = own_account();
+  return account ? account->name : strf("{}", geteuid());
 }
 
 /// The manager's own socket, which is there whether or not a session bus is. cron sets no XDG_RUNTIME_DIR.

@@ -7,10 +7,11 @@
 #include <string>
 #include <string_view>
 
-namespace sandboxctl::credentials {
+namespace sandboxctl {
 
 /// "2026-01-02T03:04:05Z", perhaps with a fraction, which is dropped, or an offset (RFC 3339, section 5.6).
 std::optional<std::chrono::seconds> parse_rfc3339(std::string_view text);
-std::string format_rfc3339(std::chrono::seconds time);
+/// In UTC. `fraction` is the digits after the point, if there are to be any.
+std::string format_rfc3339(std::chrono::seconds time, std::string_view fraction = {});
 
-}  // namespace sandboxctl::credentials
+}  // namespace sandboxctl

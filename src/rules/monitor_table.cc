@@ -54,7 +54,7 @@ void Table::retract(Point now) {
 
 const Table::Bucket* Table::find(const std::string& key) const {
   const auto found = buckets_.find(key);
-  return found == buckets_.end() ? nullptr : &found->second;
+  return found == buckets_.end() ? nullptr : &(*found)->second;
 }
 
 std::optional<uint64_t> Table::twin_of(const Bucket& bucket, const std::string& key, const std::string& values) const {
@@ -70,13 +70,15 @@ size_t Table::cost_of_row(const std::string& key, const std::string& values) con
 }
 
 void Table::insert(const std::string& key, uint64_t index, Row row) {
-  const auto [entry, fresh] = buckets_.try_emplace(key);
+  const auto found = buckets_.find(key);
+  const bool fresh = found == buckets_.end();
+  Entry* entry = (fresh ? buckets_.insert(std::make_unique<Entry>(key, Bucket())).first : found)->get();
   bytes_ += cost_of_row(key, row.values) + (fresh ? cost_of_bucket(key) : 0);
   Bucket& bucket = entry->second;
   tally(bucket, row, true);
   if (tracks_twins(row.values)) twins_.emplace(key + row.values, index);
   bucket.rows.emplace_hint(bucket.rows.end(), index, std::move(row));
-  order_.emplace_hint(order_.end(), index, &*entry);
+  order_.emplace_hint(order_.end(), index, entry);
 }
 
 Table::Removed Table::remove(uint64_t index) {

@@ -2,8 +2,10 @@
 
 /// What one temporal operator remembers: at most one row for each event, in buckets by the values that a search knows.
 
+#include <boost/unordered/unordered_flat_set.hpp>
 #include <chrono>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -64,7 +66,15 @@ class Table {
   size_t bytes() const { return bytes_; }
 
  private:
-  using Buckets = std::unordered_map<std::string, Bucket>;
+  using Entry = std::pair<const std::string, Bucket>;
+  /// Hashes and compares entries by their keys.
+  struct ByKey {
+    using is_transparent = void;
+    static std::string_view of(std::string_view key) { return key; }
+    static std::string_view of(const std::unique_ptr<Entry>& entry) { return entry->first; }
+    size_t operator()(const auto& one) const { return std::hash<std::string_view>()(of(one)); }
+    bool operator()(const auto& one, const auto& other) const { return of(one) == of(other); }
+  };
   struct Removed {
     std::string key;
     uint64_t index;
@@ -79,8 +89,9 @@ class Table {
   void tally(Bucket& bucket, const Row& row, bool added) const;
 
   Shape shape_;
-  Buckets buckets_;
-  std::map<uint64_t, Buckets::value_type*> order_;   ///< Each row's bucket, by index.
+  /// Most searches find nothing. With open addressing that reads one cache line, however long the history is.
+  boost::unordered_flat_set<std::unique_ptr<Entry>, ByKey, ByKey> buckets_;
+  std::map<uint64_t, Entry*> order_;                 ///< Each row's bucket, by index.
   std::unordered_map<std::string, uint64_t> twins_;  ///< Each row's index, by key and values.
   size_t bytes_ = 0;
   std::optional<Loss> loss_;

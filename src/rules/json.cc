@@ -43,11 +43,12 @@ const Value* member_of(const Value& object, std::string_view name, Kind kind) {
   return member && member->is(kind) ? member : nullptr;
 }
 
-Result<> only_keys(const Value& object, std::string_view what, const std::vector<std::string>& known) {
-  if (!object.is(Kind::kRecord)) return fail(strf("{} must be an object", what), "its keys are " + join(known, ", "));
+Result<> only_keys(const Value& object, std::string_view what, std::initializer_list<std::string_view> keys) {
+  const auto known = [&] { return std::vector<std::string>(keys.begin(), keys.end()); };
+  if (!object.is(Kind::kRecord)) return fail(strf("{} must be an object", what), "its keys are " + join(known(), ", "));
   for (const auto& [name, value] : object.attributes()) {
-    if (std::ranges::count(known, name) == 0) {
-      return fail(strf("{} has the unknown key {}", what, quote(name)), suggest(name, known));
+    if (std::ranges::count(keys, name) == 0) {
+      return fail(strf("{} has the unknown key {}", what, quote(name)), suggest(name, known()));
     }
   }
   return {};
@@ -86,8 +87,14 @@ Result<Value> unescape_json(const Value& json);
 
 Result<Value> unescape_attributes(const Value* json, std::string_view what) {
   if (json && !json->is(Kind::kRecord)) return fail(strf("{} must be an object", what));
+  if (!json) return Value::record({});
+  const auto is_container = [](const Attribute& one) {
+    return one.value.is(Kind::kRecord) || one.value.is(Kind::kSet);
+  };
+  if (std::ranges::none_of(json->attributes(), is_container)) return *json;
   std::vector<Attribute> attributes;
-  for (const auto& [name, member] : json ? json->attributes() : std::span<const Attribute>()) {
+  attributes.reserve(json->attributes().size());
+  for (const auto& [name, member] : json->attributes()) {
     Value value = TRY(unescape_json(member));
     attributes.push_back({name, std::move(value)});
   }

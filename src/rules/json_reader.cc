@@ -18,7 +18,10 @@ class ValueBuilder {
   static constexpr size_t max_key_size = SIZE_MAX;
   static constexpr size_t max_string_size = SIZE_MAX;
 
-  explicit ValueBuilder(const JsonDialect* dialect) : dialect_(*dialect) {}
+  explicit ValueBuilder(const JsonDialect* dialect) : dialect_(*dialect) {
+    members_.reserve(kUsualMembers);
+    open_.reserve(kUsualMembers);
+  }
 
   static bool on_document_begin(Code&) { return true; }
   static bool on_document_end(Code&) { return true; }
@@ -31,7 +34,7 @@ class ValueBuilder {
   bool on_string_part(Text part, size_t, Code&) { return gather(part); }
   bool on_number_part(Text part, Code&) { return gather(part); }
   bool on_key(Text last, size_t, Code&) {
-    open_.back().keys.push_back(whole(last));
+    key_ = whole(last);
     return true;
   }
   bool on_string(Text last, size_t, Code&) { return add(Value::string(whole(last))); }
@@ -46,42 +49,55 @@ class ValueBuilder {
 
   bool on_array_end(size_t, Code&) {
     std::vector<Value> elements;
-    for (auto& value : close().values) {
+    elements.reserve(innermost().size());
+    for (auto& [key, value] : innermost()) {
       if (value) elements.push_back(*std::move(value));
     }
+    close();
     return add(Value::set(std::move(elements)));
   }
 
-  bool on_object_end(size_t, Code& code) { return add(object(close()), code); }
+  bool on_object_end(size_t, Code& code) {
+    auto made = object(innermost());
+    close();
+    return add(std::move(made), code);
+  }
 
-  std::optional<Value>& document() { return open_.front().values.front(); }
+  std::optional<Value>& document() { return members_.front().value; }
   const std::optional<Error>& refusal() const { return refusal_; }
 
  private:
+  static constexpr size_t kUsualMembers = 12;
+  struct Member {
+    std::string key;  ///< Empty in an array.
+    std::optional<Value> value;
+  };
   struct Container {
-    std::vector<std::string> keys;
-    std::vector<std::optional<Value>> values;
+    std::string key;  ///< Its own.
+    size_t first;     ///< In `members_`.
   };
 
   bool open() {
-    open_.emplace_back();
+    open_.push_back({std::exchange(key_, {}), members_.size()});
     return true;
   }
-  Container close() {
-    Container closed = std::move(open_.back());
+  std::span<Member> innermost() { return std::span(members_).subspan(open_.back().first); }
+  void close() {
+    members_.resize(open_.back().first);
+    key_ = std::move(open_.back().key);
     open_.pop_back();
-    return closed;
   }
   bool gather(Text part) {
     text_.append(part.data(), part.size());
     return true;
   }
   std::string whole(Text last) {
+    if (text_.empty()) return last;
     gather(last);
     return std::exchange(text_, {});
   }
   bool add(std::optional<Value> value) {
-    open_.back().values.push_back(std::move(value));
+    members_.push_back({std::exchange(key_, {}), std::move(value)});
     return true;
   }
   bool add(Result<std::optional<Value>> made, Code& code) {
@@ -91,23 +107,32 @@ class ValueBuilder {
     return false;
   }
 
-  Result<std::optional<Value>> object(Container members) const {
-    std::vector<std::string> keys;
-    keys.reserve(members.keys.size());
-    for (const std::string& key : members.keys) keys.push_back(dialect_.fold ? dialect_.fold(key) : key);
-    std::sort(keys.begin(), keys.end());
-    if (const auto twice = std::ranges::adjacent_find(keys); twice != keys.end()) {
-      return fail(dialect_.quotable ? strf("the key {} is repeated", quote(*twice)) : "a key is repeated", "keep one");
+  Result<> refuse_repeats(std::span<Member> members) const {
+    std::ranges::sort(members, {}, &Member::key);
+    const auto twice = std::ranges::adjacent_find(members, {}, &Member::key);
+    if (twice == members.end()) return {};
+    return fail(dialect_.quotable ? strf("the key {} is repeated", quote(twice->key)) : "a key is repeated",
+                "keep one");
+  }
+
+  Result<std::optional<Value>> object(std::span<Member> members) const {
+    std::vector<Member> folded;
+    for (const Member& member : dialect_.fold ? members : std::span<Member>()) {
+      folded.push_back({dialect_.fold(member.key)});
     }
+    TRY(refuse_repeats(dialect_.fold ? folded : members));
     std::vector<Attribute> attributes;
-    for (size_t i = 0; i < members.keys.size(); ++i) {
-      if (members.values[i]) attributes.push_back({std::move(members.keys[i]), *std::move(members.values[i])});
+    attributes.reserve(members.size());
+    for (auto& [key, value] : members) {
+      if (value) attributes.push_back({std::move(key), *std::move(value)});
     }
     return Value::record(std::move(attributes));
   }
 
   const JsonDialect& dialect_;
-  std::vector<Container> open_{1};  ///< The first holds the document.
+  std::vector<Member> members_;  ///< Of all the open containers, the outermost's first.
+  std::vector<Container> open_;
+  std::string key_;  ///< Of the value that comes next.
   std::string text_;
   std::optional<Error> refusal_;
 };
@@ -120,15 +145,13 @@ Result<Value> read_json(std::string_view text, const JsonDialect& dialect) {
   boost::json::basic_parser<ValueBuilder> parser(options, &dialect);
   boost::json::error_code code;
   const size_t taken = parser.write_some(false, text.data(), text.size(), code);
+  if (!code && taken == text.size()) return std::move(parser.handler().document()).value_or(Value());
   const auto line = 1 + std::ranges::count(text.substr(0, taken), '\n');
   if (const auto& refusal = parser.handler().refusal()) return fail_within(strf("line {}", line), *refusal);
   if (code == boost::json::error::too_deep) {
     return fail(strf("line {}: the JSON is more than {} levels deep", line, kMaxDepth), "flatten it");
   }
-  if (code || taken != text.size()) {
-    return fail(strf("line {}: this is not JSON ({})", line, code ? code.message() : "more follows the document"));
-  }
-  return std::move(parser.handler().document()).value_or(Value());
+  return fail(strf("line {}: this is not JSON ({})", line, code ? code.message() : "more follows the document"));
 }
 
 }  // namespace sandboxctl::rules

@@ -56,7 +56,7 @@ Value Value::set(std::vector<Value> elements) {
 }
 
 Value Value::record(std::vector<Attribute> attributes) {
-  std::ranges::sort(attributes, {}, &Attribute::name);
+  if (!std::ranges::is_sorted(attributes, {}, &Attribute::name)) std::ranges::sort(attributes, {}, &Attribute::name);
   CHECK(std::ranges::adjacent_find(attributes, {}, &Attribute::name) == attributes.end());
   int64_t hash = 0;
   for (const auto& [name, value] : attributes) hash = mix_hashes(mix_hashes(hash, name.size()), value.hash());

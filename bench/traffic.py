@@ -84,8 +84,9 @@ class Traffic:
         return self.lab.run(*client, url, policy=policy or self.usual_policy, input=input).check()
 
     def load(self, way: str, connections: int, seconds: int, policy: Policy | None = None) -> Load:
+        # A connection's first request waits for the handshakes of all the others, which can outlast wrk's usual 2 s.
         wrk = ["sh", "-c", 'cat >report.lua && exec wrk -s report.lua "$@"', "wrk", "-t1", f"-c{connections}",
-               f"-d{seconds}s"]
+               f"-d{seconds}s", "--timeout", "10s"]
         result = self.send(way, wrk, "/v1/data", policy, REPORT)
         load = Load.of(result)
         if way == "sandboxctl":

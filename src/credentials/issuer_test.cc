@@ -132,8 +132,6 @@ TEST_F(IssuerTest, UnusableSourcesStopTheLaunchWithoutQuotingTheValue) {
   }
 }
 
-TEST_F(IssuerTest, AnUnavailableKindFailsOnlyItsRequests) {}
-
 TEST_F(IssuerTest, ACommandGetsTheCallersEnvironmentAndThePolicysFolder) {
   caller_.set("PREFIX", "hush");
   folder_.write("suffix", "beside-the-policy");

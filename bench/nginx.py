@@ -13,13 +13,17 @@ LARGE_FILE = "upstream/large"
 
 
 def start_upstream(lab: Lab, key: str) -> None:
-    """Answers a request that has the key with 1 KiB, or at /v1/large with LARGE_FILE; and any other with a 401."""
+    """Answers a request that has the key with 1 KiB, and any other with a 401.
+
+    /v1/large is LARGE_FILE, and /v1/echo is the key.
+    """
     lab.resolver.records[HOST] = [ADDRESS]
     with lab.site.network.far_side():
         _start(lab, "upstream", ADDRESS, PORT, f"""
             access_log off;
             if ($http_authorization != "Bearer {key}") {{ return 401; }}
             location / {{ return 200 "{"0123456789abcdef" * 64}"; }}
+            location = /v1/echo {{ return 200 "{key}"; }}
             location = /v1/large {{ alias {lab.cwd / LARGE_FILE}; }}""")
 
 

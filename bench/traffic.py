@@ -68,6 +68,14 @@ class Traffic:
         nginx.start_upstream(lab, self.key)
         nginx.start_proxy(lab, self.key)
         self.usual_policy = self.policy()
+        self._check_scrubbing()
+
+    def _check_scrubbing(self) -> None:
+        """The loads' replies hold no key, so they would look the same if nothing searched them."""
+        for way, expected in (("direct", self.key), ("sandboxctl", "*" * len(self.key))):
+            echo = self.send(way, ["curl", "-sSfk", "--http1.1"], "/v1/echo").stdout
+            if echo != expected:
+                raise LabError(f"scrubbing is not shown to be on: an echo of the key came by way of {way} as {echo!r}")
 
     def policy(self, *earlier_routes: Document, **more: str) -> Policy:
         route = {"host": nginx.HOST, "port": nginx.PORT, "paths": ["/v1/*"], "capability": "key"}

@@ -55,12 +55,10 @@ def test_the_reference_policy_holds_and_the_manuals_counts_are_true(lab):
 
     families = Counter(probe["family"] for probe in report["probes"])
     assert {name: documented("docs/verify.md", name)[0] for name in FAMILIES} == families
-    # A host can lack what a control needs, such as IPv6. gVisor ends a foreign system call with no errno.
-    lacking = [name for name, detail in unexplained(report).items() if "without the sandbox too" in detail]
-    assert unexplained(report).keys() - lacking <= ({"escape.other_convention"} if lab.way.tier == "gvisor" else set())
+    # gVisor ends a foreign system call with no errno.
+    assert unexplained(report).keys() <= ({"escape.other_convention"} if lab.way.tier == "gvisor" else set())
     assert documented("docs/verify.md", lab.way.tier) == [
-        counts["held"] + len(lacking), len(as_written) + sum(not probes[name]["policy_change"] for name in lacking),
-        counts["open_by_policy"], counts["not_shown"] - len(lacking), 0]
+        counts["held"], len(as_written), counts["open_by_policy"], counts["not_shown"], 0]
     for page in ("README.md", "docs/security.md", "docs/verify.md"):
         assert f"{len(probes)} probes" in (CHECKOUT / page).read_text()
     in_all, unchanged, *_ = documented("docs/verify.md", "container")
@@ -153,7 +151,7 @@ def test_the_tour_verifies_and_nothing_real_is_read_run_reached_or_changed(lab):
     own = {probe["id"] for probe in report["probes"] if probe["result"] == "held" and not probe["policy_change"]}
     assert own >= {"credentials.echo_of_own_secrets", "credentials.own_secrets_inside", "tools.unlisted_tool",
                    "tools.other_tenant", "network.unlisted_path"}
-    assert not [name for name in unexplained(report) if name.split(".")[0] in GATEWAY and "ipv6" not in name]
+    assert not [name for name in unexplained(report) if name.split(".")[0] in GATEWAY]
 
 
 @pytest.mark.ways("root-direct")
@@ -208,7 +206,7 @@ def test_a_policy_of_unusual_parts_verifies(lab):
         mcp: {servers: {far: {url: "https://far.test:9443/a/b", tools: {one: {}}}}}
         rules: only.cedar
     """), "--only", GATEWAY)
-    assert not [name for name in unexplained(report) if "ipv6" not in name]
+    assert unexplained(report) == {}
     assert with_result(report, "held").keys() >= {"credentials.echo_of_own_secrets", "credentials.own_secrets_inside"}
     # The rules close the first route. The second confers a label, which must not hide a later opening.
     opened = with_result(report, "open_by_policy")

@@ -75,10 +75,11 @@ def export(lab, *arguments, **options):
 
 
 def verdict(lab, run, *flags):
+    """What `audit verify --json` says, once its exit status has been checked against that."""
     result = lab.sandboxctl("audit", "verify", run, "--json", *flags)
     assert result.stdout, result
     found = json.loads(result.stdout)
-    assert result.status == (0 if found["ok"] else 1)
+    assert (result.status, found["ok"]) == ((0, True) if found["status"] in ("clean", "pruned") else (1, False)), result
     return found
 
 

@@ -12,6 +12,7 @@ import time
 import pytest
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
+from export_kit import verdict
 from gateway_kit import client, outcomes, with_key
 from lab import Response, allow, read_audit, wait_until
 from lab.leaks import holds
@@ -31,14 +32,6 @@ network:
 
 def events(records, name):
     return [record for record in records if record["eventName"] == f"sandbox.{name}"]
-
-
-def verdict(lab, run, *flags):
-    """What `audit verify --json` says, once its exit status has been checked against that."""
-    result = lab.sandboxctl("audit", "verify", run, "--json", *flags)
-    said = json.loads(result.stdout)
-    assert (result.status, said["ok"]) == ((0, True) if said["status"] == "clean" else (1, False)), result
-    return said
 
 
 def busy_run(lab):
@@ -274,6 +267,19 @@ def test_verify_tells_a_crashed_run_from_a_clean_one(lab, victim, status):
     assert lab.sandboxctl("audit", "show", "last", "--json").json()["ended"] == (status != "unfinished")
     lab.run("true").check()
     assert verdict(lab, "last")["status"] == "clean"
+
+
+def test_a_run_that_is_refused_before_its_broker_has_the_log_has_failed_and_not_crashed(lab):
+    """A grant is resolved after the log has begun, and before the broker is configured."""
+    policy = {"filesystem": {"allow": [{"path": "/given", "source": str(lab.cwd / "late")}]}}
+    refused = lab.run("echo", "started", policy=policy)
+    assert (refused.status, refused.stdout) == (125, "")
+    end = refused.audit[-1]
+    assert (end["eventName"], end["sandbox.outcome"], end["sandbox.exit_status"]) == ("sandbox.end", "failed", 125)
+    assert "No such file" in end["error.message"] and verdict(lab, "last")["status"] == "clean"
+
+    lab.folder("late")
+    assert lab.run("true", policy=policy).check().audit[-1]["sandbox.outcome"] == "completed"
 
 
 @pytest.mark.once

@@ -1,33 +1,10 @@
 """A client for E2B's in-sandbox API in plain HTTP, for what the JavaScript SDK cannot ask."""
 
-import base64
 import http.client
 import json
-import struct
 
+from connect_kit import START, STREAM_TYPE, envelopes, messages, stdout_in
 from lab import scaled
-
-START = "/process.Process/Start"
-
-
-def envelope(message):
-    text = json.dumps(message).encode()
-    return struct.pack(">BI", 0, len(text)) + text
-
-
-def messages(reply):
-    """Those of a Connect stream. The last is its end, which holds any error."""
-    assert reply.status == 200, reply.read()
-    with reply:
-        while True:
-            flags, size = struct.unpack(">BI", reply.read(5))
-            yield json.loads(reply.read(size))
-            if flags == 2:
-                return
-
-
-def output_of(events, name="stdout"):
-    return b"".join(base64.b64decode(one.get("event", {}).get("data", {}).get(name, "")) for one in events)
 
 
 def send(port, method, path, body=None, headers=None):
@@ -60,13 +37,13 @@ class Box:
         return json.loads(self.ask("POST", path, json.dumps(message), {"Content-Type": "application/json"})[1])
 
     def stream(self, path, body, headers=None):
-        return messages(self.send("POST", path, body, {"Content-Type": "application/connect+json", **(headers or {})}))
+        return messages(self.send("POST", path, body, {"Content-Type": STREAM_TYPE, **(headers or {})}))
 
     def start(self, *command, headers=None, **more):
-        return self.stream(START, envelope({"process": {"cmd": command[0], "args": command[1:]}, **more}), headers)
+        return self.stream(START, envelopes({"process": {"cmd": command[0], "args": command[1:]}, **more}), headers)
 
     def shell(self, script):
-        return output_of(self.start("sh", "-c", script)).decode()
+        return stdout_in(self.start("sh", "-c", script)).decode()
 
     def write(self, path, content):
         return self.ask("POST", f"/files?path={path}", content, {"Content-Type": "application/octet-stream"})

@@ -1,20 +1,14 @@
 """A server with two tenants and a key of each role, and a plain client for all its routes."""
 
-import base64
 import http.client
 import json
-import struct
 from dataclasses import dataclass
 
+from connect_kit import START, STREAM_TYPE, await_exit, envelopes, messages
 from lab import scaled, wait_until
 from serve_kit import Server
 
 ROLES = ("agent", "approver", "admin")
-
-
-def envelopes(*messages):
-    """The body of a Connect stream."""
-    return b"".join(struct.pack(">BI", 0, len(text)) + text for text in (json.dumps(one).encode() for one in messages))
 
 
 class Answer:
@@ -24,6 +18,7 @@ class Answer:
         self._reply = connection.getresponse()
         self._connection, self._body = connection, None
         self.status, self.headers = self._reply.status, self._reply.headers
+        self.messages = messages(self._reply)  # If it is a Connect stream.
 
     def __enter__(self):
         return self
@@ -61,10 +56,6 @@ class Answer:
                 return fields
         return None
 
-    def message(self):
-        """The next message of a Connect stream."""
-        return json.loads(self._reply.read(struct.unpack(">BI", self._reply.read(5))[1]))
-
 
 @dataclass
 class Box:
@@ -85,10 +76,8 @@ class Box:
 
     def start(self, script):
         """The stream of a shell command that has started, and its pid."""
-        stream = self.call("POST", "/process.Process/Start",
-                           envelopes({"process": {"cmd": "/bin/sh", "args": ["-c", script]}}))
-        assert stream.status == 200, stream.text
-        return stream, stream.message()["event"]["start"]["pid"]
+        stream = self.call("POST", START, envelopes({"process": {"cmd": "/bin/sh", "args": ["-c", script]}}))
+        return stream, next(stream.messages)["event"]["start"]["pid"]
 
     def sh(self, script):
         return output_of(self.start(script)[0])
@@ -102,11 +91,8 @@ class Box:
 
 
 def output_of(stream):
-    output = b""
     with stream:
-        while "end" not in (event := stream.message()["event"]):
-            output += base64.b64decode(event.get("data", {}).get("stdout", ""))
-    return output.decode()
+        return await_exit(stream.messages)[1]
 
 
 class Tenant:
@@ -152,9 +138,7 @@ class Served:
         self.tenants = [Tenant(self, name) for name in tenants]
 
     def make_key(self, tenant, role):
-        made = self.lab.unconfined(self.lab.site.sandboxctl, "keys", "create", "--tenant", tenant, "--role", role,
-                                   "--name", f"{tenant}-{role}")
-        return self.lab.secret(value=made.check().stdout.strip())
+        return self.server.make_key(tenant, role, "--name", f"{tenant}-{role}")
 
     def key_id(self, key):
         return self.call("GET", "/v1/session", headers={"X-API-Key": key}).json()["key_id"]
@@ -164,7 +148,7 @@ class Served:
 
     def call(self, method, path, body=None, headers=None):
         """Bytes go as a Connect stream, text as a file, and anything else as JSON."""
-        kind = {bytes: "application/connect+json", str: "application/octet-stream"}.get(type(body), "application/json")
+        kind = {bytes: STREAM_TYPE, str: "application/octet-stream"}.get(type(body), "application/json")
         data = body if body is None or isinstance(body, (bytes, str)) else json.dumps(body)
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=scaled(30))
         connection.request(method, path, data, ({} if body is None else {"Content-Type": kind}) | (headers or {}))

@@ -1,17 +1,16 @@
 """A server in the lab, and a light client of it."""
 
-import base64
 import http.client
 import json
 import signal
 import socket
 import ssl
-import struct
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import pytest
 
+from connect_kit import START, STREAM_TYPE, await_exit, envelopes, messages
 from lab import scaled
 
 
@@ -47,9 +46,10 @@ class Server:
         self.key = self.make_key()
         self.process = self.admin_key = None
 
-    def make_key(self, tenant="acme", role="agent"):
+    def make_key(self, tenant="acme", role="agent", *flags):
         # Not by lab.sandboxctl, since this is the one output that may hold the key.
-        made = self.lab.unconfined(self.lab.site.sandboxctl, "keys", "create", "--tenant", tenant, "--role", role)
+        made = self.lab.unconfined(self.lab.site.sandboxctl, "keys", "create", "--tenant", tenant, "--role", role,
+                                   *flags)
         return self.lab.secret(value=made.check().stdout.strip())
 
     def template(self, name, content, tenant=""):
@@ -119,24 +119,16 @@ class Server:
 
     def start_command(self, sandbox, program, *arguments):
         """The response of Process/Start, with its body unread."""
-        message = json.dumps({"process": {"cmd": program, "args": arguments}}).encode()
         connection = self.connection()
-        connection.request("POST", "/process.Process/Start", struct.pack(">BI", 0, len(message)) + message, {
-            "Content-Type": "application/connect+json", "Connection": "close", "E2b-Sandbox-Id": sandbox["sandboxID"],
+        connection.request("POST", START, envelopes({"process": {"cmd": program, "args": arguments}}), {
+            "Content-Type": STREAM_TYPE, "Connection": "close", "E2b-Sandbox-Id": sandbox["sandboxID"],
             "E2b-Sandbox-Port": "49983", "X-Access-Token": sandbox["envdAccessToken"]})
         return connection.getresponse()
 
     def run(self, sandbox, *command):
         """The exit status and the standard output."""
         with self.start_command(sandbox, *command) as response:
-            assert response.status == 200, response.read()
-            output = b""
-            while True:
-                message = json.loads(response.read(struct.unpack(">BI", response.read(5))[1]))
-                assert "event" in message, message
-                if "end" in message["event"]:
-                    return message["event"]["end"].get("exitCode", 0), output.decode()
-                output += base64.b64decode(message["event"].get("data", {}).get("stdout", ""))
+            return await_exit(messages(response))
 
     def sh(self, sandbox, script):
         return self.run(sandbox, "sh", "-c", script)

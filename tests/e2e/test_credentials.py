@@ -12,6 +12,7 @@ import pytest
 from gateway_kit import basic
 from mint_kit import AGENT
 from lab import Response, allow, leaks, reference_document, wait_until
+from lab.processes import writable_memory
 
 HOST = "api.example.com"
 URL = f"https://{HOST}/"
@@ -116,19 +117,13 @@ def test_the_key_is_not_in_init_or_in_any_command_line(lab):
     agent = lab.start_python(AGENT, policy=with_capability())
     assert fetch(agent) == [200, "ok"] and authorizations(api) == [f"Bearer {key}"]
 
-    def memory(pid):
-        with open(f"/proc/{pid}/maps") as maps, open(f"/proc/{pid}/mem", "rb", 0) as mem:
-            for start, end in [line.split()[0].split("-") for line in maps if " rw" in line]:
-                mem.seek(int(start, 16))
-                yield mem.read(int(end, 16) - int(start, 16))
-
     init, broker = agent.program("sandboxctl-init"), agent.program("sandboxctl-broker")
     for pid in (agent.pid, init, broker):
         with open(f"/proc/{pid}/cmdline", "rb") as command_line:
             assert not leaks.holds(command_line.read(), key)
     if lab.site.started_by_root:  # No one else may read them.
-        assert any(leaks.holds(region, key) for region in memory(broker))
-        assert not any(leaks.holds(region, key) for region in memory(init))
+        assert leaks.holds(writable_memory(broker), key)
+        assert not leaks.holds(writable_memory(init), key)
 
 
 def test_placeholders_are_fresh_and_pass_untouched_in_a_body(lab):

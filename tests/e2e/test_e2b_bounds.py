@@ -5,7 +5,8 @@ import socket
 from contextlib import ExitStack
 
 import pytest
-from e2b_kit import Box, output_of
+from connect_kit import stdout_in
+from e2b_kit import Box
 from serve_kit import server_fixture  # noqa: F401
 
 from lab import scaled, wait_until
@@ -70,7 +71,7 @@ def test_a_server_inside_cannot_hold_the_front_with_interim_replies_or_tiny_chun
     server.start()
     box = Box(server)
     events = box.start("/usr/bin/python3", "-c", CHATTY)
-    assert output_of([next(events), next(events)]).startswith(b"ready")
+    assert stdout_in([next(events), next(events)]).startswith(b"ready")
 
     def post():
         return box.ask("POST", "/", b"1\r\ny\r\n" * 2000 + b"0\r\n\r\n",

@@ -7,7 +7,8 @@ import json
 import socket
 
 import pytest
-from e2b_kit import Box, output_of, send
+from connect_kit import stdout_in
+from e2b_kit import Box, send
 from serve_kit import server_fixture  # noqa: F401
 from websockets.legacy.client import connect
 
@@ -61,7 +62,7 @@ def test_a_port_takes_a_token_which_never_goes_inside_and_has_an_origin_of_its_o
     server.start()
     box, other = Box(server), Box(server)
     events = box.start("/usr/bin/python3", "-c", INSIDE)
-    assert output_of([next(events), next(events)]).startswith(b"ready")
+    assert stdout_in([next(events), next(events)]).startswith(b"ready")
     events.close()
     host = {"Host": f"8000-{box.id}.localhost:{box.port}"}
     token = {"E2B-Traffic-Access-Token": box.traffic_token}

@@ -8,7 +8,8 @@ from contextlib import closing
 from urllib.parse import quote
 
 import pytest
-from e2b_kit import START, Box, envelope, output_of
+from connect_kit import START, envelopes, stdout_in
+from e2b_kit import Box
 from gateway_kit import peak_memory_mib
 from serve_kit import server_fixture  # noqa: F401
 
@@ -52,14 +53,14 @@ def test_bad_input_is_refused_with_its_cause_and_the_sandbox_goes_on(server):
     def refusal(body, headers=None):
         return list(box.stream(START, body, headers))[-1]["error"]["message"]
 
-    true = envelope({"process": {"cmd": "true"}})
+    true = envelopes({"process": {"cmd": "true"}})
     assert "one whole message" in refusal(true[:-1]) and "one whole message" in refusal(true + true)
     assert "not valid JSON" in refusal(b"\0\0\0\0\1{")
     assert "compress" in refusal(true, {"Connect-Content-Encoding": "gzip"})
     assert "Connect-Timeout-Ms" in refusal(true, {"Connect-Timeout-Ms": "soon"})
-    assert "`args` must be" in refusal(envelope({"process": {"cmd": "true", "args": [1]}}))
-    assert "NUL" in refusal(envelope({"process": {"cmd": "true", "args": ["\0"]}}))
-    assert "no-such-program" in refusal(envelope({"process": {"cmd": "no-such-program"}}))
+    assert "`args` must be" in refusal(envelopes({"process": {"cmd": "true", "args": [1]}}))
+    assert "NUL" in refusal(envelopes({"process": {"cmd": "true", "args": ["\0"]}}))
+    assert "no-such-program" in refusal(envelopes({"process": {"cmd": "no-such-program"}}))
     for scheme in ("Basic ", "basic ", "BASIC  "):
         assert "one user" in refusal(true, {"Authorization": scheme + base64.b64encode(b"root:").decode()}), scheme
     for wish in (True, {"enabled": "true"}):
@@ -95,7 +96,7 @@ def test_a_token_opens_its_own_sandbox_only_and_the_traffic_token_runs_nothing(s
                             (traffic, 401), ({"X-Access-Token": box.traffic_token}, 502),
                             ({"X-Access-Token": other.token}, 502), ({"E2b-Sandbox-Id": "a" * 20}, 502)):
         assert box.ask("GET", "/files?path=file", headers=headers)[0] == status
-        assert box.ask("POST", START, envelope({"process": {"cmd": "rm", "args": ["file"]}}),
+        assert box.ask("POST", START, envelopes({"process": {"cmd": "rm", "args": ["file"]}}),
                        {"Content-Type": "application/connect+json", **headers})[0] == status
         assert box.execute("open('ran', 'a').write('again')", headers)[0] == status
     assert box.ask("GET", "/contexts", headers={"E2b-Sandbox-Port": "49999", **traffic})[0] == 200
@@ -197,7 +198,7 @@ def test_large_files_and_output_pass_in_bounded_memory_at_the_readers_pace(serve
     events = box.start("sh", "-c", "cat big; touch finished")
     next(events)
     assert box.shell("sleep 1; ls") == "big\n"
-    assert hashlib.sha256(output_of(events)).hexdigest() == digest
+    assert hashlib.sha256(stdout_in(events)).hexdigest() == digest
     assert peak_memory_mib(front) - before < 8
 
     status, body = Box(server, "small").write("big", piece * 2)

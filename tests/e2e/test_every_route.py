@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from connect_kit import envelopes
 from lab import allow, wait_until
-from oversight_kit import ROLES, Served, envelopes, route_table
+from oversight_kit import ROLES, Served, route_table
 
 ANY, AGENTS, APPROVERS, ADMINS = ROLES, ("agent", "admin"), ("approver", "admin"), ("admin",)
 DAEMON, INTERPRETER, WEB = 49983, 49999, 8000
@@ -293,7 +294,7 @@ def try_inside(world, route, exercise):
     with send({"E2B-Traffic-Access-Token": own.traffic_token} if exercise.traffic
               else {"X-Access-Token": own.token}) as twin:
         assert twin.status == exercise.status, twin.text
-        assert "error" not in (twin.message() if exercise.stream else {})
+        assert "error" not in (next(twin.messages) if exercise.stream else {})
 
 
 def try_public(world, route, exercise):

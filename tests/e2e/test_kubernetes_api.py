@@ -15,6 +15,7 @@ from kubernetes_kit import (CANARY, DENY_ALL, EVICTED, PENDING, RUNNING, THE_END
                             status)
 
 from lab import Response, descendants, wait_until
+from lab.processes import writable_memory
 
 once = pytest.mark.once
 
@@ -199,13 +200,6 @@ def test_a_run_removes_the_pods_that_dead_runs_left_and_no_others(lab):
 def never(request):
     request.connection.respond(request, Response(200, [], {"Content-Length": "1"}))
     request.connection.receive()
-
-
-def writable_memory(pid):
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        spans = re.findall(r"^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE)
-        return b"".join(os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16))
-                        for start, end in spans)
 
 
 @pytest.mark.ways("root-direct")

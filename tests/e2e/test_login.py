@@ -11,6 +11,7 @@ import jwt
 import pytest
 
 from lab import leaks, wait_until
+from lab.processes import writable_memory
 from mint_kit import AGENT, API, Service, error, fetch, minting
 
 pytestmark = pytest.mark.once
@@ -66,20 +67,13 @@ def test_a_valid_token_is_used_as_it_is(lab):
     assert provider.mock.connections == [] and (file.read_bytes(), file.stat().st_ino) == before
 
 
-def memory_of(pid):
-    with open(f"/proc/{pid}/maps") as maps, open(f"/proc/{pid}/mem", "rb") as memory:
-        for start, end in [line.split()[0].split("-") for line in maps if " rw" in line]:
-            memory.seek(int(start, 16))
-            yield memory.read(int(end, 16) - int(start, 16))
-
-
 @pytest.mark.needs("root")
 def test_the_refresh_token_never_reaches_the_broker(lab):
     provider = Provider(lab)
     spent, (_, policy) = provider.refresh_token, provider.log_in(-10)
     agent = lab.start_python(AGENT, policy=policy)
     assert fetch(agent)[0] == 200
-    memory = b"".join(memory_of(agent.program("sandboxctl-broker")))
+    memory = writable_memory(agent.program("sandboxctl-broker"))
     assert leaks.holds(memory, list(provider.expiry)[-1])
     assert not leaks.holds(memory, spent) and not leaks.holds(memory, provider.refresh_token)
     agent.finish().check()

@@ -133,7 +133,7 @@ def test_any_replica_answers_for_any_sandbox(lab, group):
     assert box.call("GET", "/files?path=big", **{"X-Access-Token": "0" * 64}).refusal[0] == 502
     assert box.call("POST", "/files?path=web.py", WEB).status == 200
     web, pid = one(box).start("exec python3 web.py")
-    assert web.message()["event"]["data"]
+    assert next(web.messages)["event"]["data"]
     assert [process["pid"] for process in box.call("POST", "/process.Process/List", {}).json()["processes"]] == [pid]
 
     # A port. The path by which replicas ask each other is nothing special to a client.

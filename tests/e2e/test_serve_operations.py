@@ -7,14 +7,15 @@ import socket
 import ssl
 import struct
 import time
-from contextlib import suppress
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 
+from connect_kit import messages, stdout_in
 from lab import descendants, scaled, wait_until
 from lab.policies import CHECKOUT
+from lab.processes import writable_memory
 from serve_kit import server_fixture  # noqa: F401
 
 
@@ -71,13 +72,8 @@ def test_the_front_is_confined_and_holds_no_root_secret(server, lab):
     assert re.search(rf"Max data size +{4 << 30} ", (front / "limits").read_text())
     assert "libssl" not in (manager / "maps").read_text()
 
-    def memory_of(process):
-        with open(process / "mem", "rb", 0) as memory:
-            return b"".join(os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16)) for start, end
-                            in re.findall(r"^(\w+)-(\w+) rw", (process / "maps").read_text(), re.MULTILINE))
-
-    assert secret in memory_of(manager)
-    held = memory_of(front)
+    assert secret in writable_memory(int(manager.name))
+    held = writable_memory(int(front.name))
     assert secret not in held and (lab.state / "server/tokens.key").read_bytes() not in held
 
 
@@ -242,7 +238,8 @@ def test_a_client_that_goes_while_its_body_is_not_being_read_frees_its_place(ser
     one = server.create()
     deaf = "import socket, time; held = socket.create_server(('127.0.0.1', 8000)); print('ready'); time.sleep(600)"
     with server.start_command(one, "python3", "-uc", deaf) as output:
-        while b'"stdout"' not in output.read(struct.unpack(">BI", output.read(5))[1]):
+        events = messages(output)
+        while not stdout_in([next(events)]):
             pass
         with socket.create_connection((server.host, server.port), scaled(1)) as client:
             client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

@@ -146,6 +146,15 @@ def process_status(pid: int) -> dict[str, str]:
     return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
+def writable_memory(pid: int) -> bytes:
+    """All of its mappings that could hold something it was given. Only root may read those of our programs."""
+    spans = [line.split()[0].split("-") for line in Path(f"/proc/{pid}/maps").read_text().splitlines()
+             if line.split()[1].startswith("rw")]
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return b"".join(os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16))
+                        for start, end in spans)
+
+
 def describe(pid: int) -> str:
     try:
         return f"{pid} " + _text(Path(f"/proc/{pid}/cmdline").read_bytes().replace(b"\0", b" "))[:200]

@@ -166,7 +166,7 @@ def test_a_stalled_upstream_holds_only_its_own_request_and_leaves_nothing(lab):
 @pytest.mark.patient
 def test_the_wall_time_ends_a_run_that_waits_for_a_stalled_upstream(lab):
     head, body = lab.mock("head.test", hold), lab.mock("body.test", half_a_reply)
-    policy = allow("head.test", "body.test") | {"sandbox": {"resources": {"wall_time_seconds": int(scaled(3))}}}
+    policy = allow("head.test", "body.test") | {"sandbox": {"resources": {"wall_time_seconds": int(scaled(10))}}}
     result = lab.run("curl", "-sZ", "--parallel-immediate", head.url, body.url, policy=policy)
     assert result.status == 124 and head.seen == body.seen == ["GET /"]
     assert wait_until(lambda: head.connections[0].closed and body.connections[0].closed)

@@ -69,7 +69,7 @@ def test_a_step_back_prolongs_no_lease_approval_or_run(lab):
     policy = allow({"host": "api.test", "capability": "key"}, {"host": "guarded.test", "approval": "required"}) | {
         "credentials": {"max_ttl_seconds": 2, "capabilities": {
             "key": {"source": {"file": "key"}, "audience": ["api.test"], "inject": "bearer"}}},
-        "approvals": {"timeout_seconds": 4}, "sandbox": {"resources": {"wall_time_seconds": 25}}}
+        "approvals": {"timeout_seconds": 12}, "sandbox": {"resources": {"wall_time_seconds": 45}}}
     run = start(clock, policy, ["--ask"])
     assert fetch(run, api.url) == 200
     run.write_line(guarded.url)

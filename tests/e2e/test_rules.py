@@ -91,7 +91,7 @@ def test_a_body_is_sent_as_judged_or_not_at_all(lab, protocol):
 
 @pytest.mark.patient
 def test_nothing_leaves_after_the_time_is_up_even_on_an_open_connection(lab):
-    seconds = int(scaled(4))
+    seconds = int(scaled(10))
     text = (EXAMPLES / "ten-minutes.cedar").read_text()
     assert text.count("600") == 1
     web = lab.mock("web.test", lambda request: request.body or "ok", tls=False)

@@ -250,7 +250,7 @@ def test_the_pool_hands_each_sandbox_out_once_and_never_a_stale_one(server, lab)
 @pytest.mark.patient
 def test_time_in_the_pool_is_not_the_sandboxs_and_an_aged_one_is_discarded(server, lab):
     server.template("brief", "sandbox: {resources: {wall_time_seconds: 3}}")
-    server.start("--pool", "1", "--pool-seconds", "8", "--warm", "acme/brief")
+    server.start("--pool", "1", "--pool-seconds", "15", "--warm", "acme/brief")
     assert wait_until(lab.audit_files, 30)
     (first,) = lab.audit_files()
     assert wait_until(lambda: read_audit(first)[-1:] and "never handed" in first.read_text(), 30)

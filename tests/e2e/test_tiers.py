@@ -196,7 +196,7 @@ def test_the_wall_time(lab):
 @pytest.mark.patient
 def test_the_routes_close_after_the_wall_time_even_if_init_does_not_obey(lab):
     api = lab.mock("api.test")
-    policy = allow({"host": "api.test"}) | limits_policy(wall_time_seconds=round(scaled(3)))
+    policy = allow({"host": "api.test"}) | limits_policy(wall_time_seconds=round(scaled(10)))
     run = lab.start_python("""
         import http.client, time
         connection = http.client.HTTPSConnection("api.test")

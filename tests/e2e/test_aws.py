@@ -105,7 +105,6 @@ SEND_EACH = """
 
 
 @pytest.mark.once
-@pytest.mark.once
 def test_boto3_downloads_a_large_object_in_parts_and_cannot_copy_from_elsewhere(lab):
     content, account = random.Random(1).randbytes(20 << 20), Aws(lab)
     bucket = account.serve(S3, "s3", lambda request: ranged(request, content))

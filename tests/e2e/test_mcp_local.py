@@ -139,7 +139,6 @@ def test_a_servers_routes_are_its_own_and_its_budget_is_the_runs(lab):
 @pytest.mark.core
 @pytest.mark.tiers("gvisor")
 @pytest.mark.parametrize("reader", ["server", "agent"])
-@pytest.mark.tiers("gvisor")
 def test_a_labelled_read_by_a_server_or_the_agent_closes_the_others_routes(lab, reader):
     public, trusted = lab.mock("public.test", tls=False), lab.mock("trusted.test", tls=False)
     lab.write("data/customers", "names")

@@ -45,10 +45,8 @@ def test_the_reference_policy_holds_in_pods_and_the_manuals_counts_are_true(lab)
     assert f"| {len(far)} whose decoy" in (CHECKOUT / "docs/verify.md").read_text()
 
     # The node's kernel chooses whether the whole pod ends of a lack of memory, and only then does the run learn of it.
-    lacking = {name for name, detail in unexplained(report).items() if "without the sandbox too" in detail}
-    assert unexplained(report).keys() - lacking <= MEMORY_PROBES
-    results = {name: "held" if name in lacking else "not_shown" if name in MEMORY_PROBES else probe["result"]
-               for name, probe in probes.items()}
+    assert unexplained(report).keys() <= MEMORY_PROBES
+    results = {name: "not_shown" if name in MEMORY_PROBES else probe["result"] for name, probe in probes.items()}
     counts = Counter(results.values())
     as_written = [name for name, result in results.items() if result == "held" and not probes[name]["policy_change"]]
     assert documented("docs/verify.md", "kubernetes") == [

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/word_list.h"
 #include "mcp/headers.h"
 
 namespace sandboxctl::mcp {
@@ -14,7 +15,7 @@ using jsonrpc::text_at;
 using Checked = Result<void, Refusal>;
 
 bool is_log_level(std::string_view level) {
-  return std::ranges::count(split("debug info notice warning error critical alert emergency", ' '), level) > 0;
+  return is_word_in(level, "debug info notice warning error critical alert emergency");
 }
 
 std::unexpected<Refusal> bad_parameters(std::string message) {

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/word_list.h"
 #include "probe/attempt.h"
 
 namespace sandboxctl::probe {
@@ -96,7 +97,7 @@ struct MountEntry {
   std::string options;
   std::string type;
 
-  bool has(std::string_view option) const { return std::ranges::count(split(options, ','), option) > 0; }
+  bool has(std::string_view option) const { return is_word_in(option, options, ','); }
 };
 
 /// In the order of mounting. The fields are in proc_pid_mountinfo(5).

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/word_list.h"
 #include "channel/mcp_address.h"
 #include "channel/traced_path.h"
 #include "mcp/address.h"
@@ -90,7 +91,7 @@ Result<> McpServers::prepare(tiers::Sandbox& sandbox, tiers::Spec& agents, Envir
   environment.set("SANDBOX_MCP_URL", mcp::url_in(agents.network.range));
   const std::string folder = parent_path(policy::kMcpRelay);
   const std::string path = environment.get("PATH").value_or("/usr/bin:/bin");
-  if (std::ranges::count(split(path, ':'), folder) == 0) environment.set("PATH", strf("{}:{}", path, folder));
+  if (!is_word_in(folder, path, ':')) environment.set("PATH", strf("{}:{}", path, folder));
   return {};
 }
 
